@@ -1,0 +1,42 @@
+PYTHON ?= python3
+UV := .bootstrap/bin/uv
+BIN := .venv/bin
+TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
+
+.PHONY: demo test lint setup samples model evaluate benchmark
+
+demo: $(UV)
+	$(UV) sync --quiet --locked --inexact --no-dev --python $(PYTHON)
+	$(BIN)/streamwatch demo
+
+test: setup
+	$(BIN)/pytest -n auto --dist loadfile
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# PyTorch comes through pip, so that the machine's own pip settings choose its CPU or GPU build.
+setup: $(UV)
+	$(UV) sync --quiet --locked --inexact --extra dlib --extra evaluate --python $(PYTHON)
+	$(BIN)/python -m pip install --quiet --quiet $(TORCH)
+
+$(UV):
+	$(PYTHON) -m venv .bootstrap
+	.bootstrap/bin/pip install --quiet --quiet uv
+
+samples: setup
+	$(BIN)/python samples/render.py
+
+# These three need the research data: see docs/training.md.
+model: setup
+	$(BIN)/streamwatch train "$(STREAMWATCH_DATA)/lfw" --split fit --cohort "$(STREAMWATCH_DATA)/training/chips.zip" \
+		--output streamwatch/matching/bundled.model
+
+evaluate: setup
+	$(BIN)/streamwatch evaluate
+
+benchmark: setup
+	$(BIN)/python benchmarks/replay.py

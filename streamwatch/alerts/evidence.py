@@ -1,0 +1,41 @@
+"""An alert's evidence as a person sees it: pictures, and its strength in words."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from streamwatch.arrays import Image, Shot
+from streamwatch.faces.alignment import align, framed
+from streamwatch.tracklet import View
+
+TILE = 192
+TILE_TEMPLATE = framed(TILE, span=1.45)
+LABEL_HEIGHT = 26
+
+
+def tile(shot: Shot) -> Image:
+    """A face upright and at one size, so that two can be compared by eye."""
+    return align(*shot, TILE_TEMPLATE, TILE)
+
+
+def jpeg(image: Image) -> bytes:
+    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
+
+
+def side_by_side(photo: View, views: Sequence[View]) -> bytes:
+    labelled = [("Enrolled photo", photo), *((f"Camera, {view.eye_distance:.0f} px", view) for view in views)]
+    tiles = []
+    for label, view in labelled:
+        picture = cv2.copyMakeBorder(tile(view.shot), 0, LABEL_HEIGHT, 2, 2, cv2.BORDER_CONSTANT, value=(30, 30, 30))
+        cv2.putText(picture, label, (8, TILE + 18), (255, 255, 255), cv2.FontFace("sans"), 15)
+        tiles.append(picture)
+    return jpeg(np.hstack(tiles))
+
+
+def strength(score: float, people: int) -> str:
+    """How often a stranger would resemble someone on a list of `people` this much."""
+    odds = 10 ** min(score, 20) / max(people, 1)
+    if odds >= 1e6:
+        return "Fewer than one stranger in a million would score this high"
+    return f"About one stranger in {float(f'{max(odds, 1):.1g}'):,.0f} would score this high"

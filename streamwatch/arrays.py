@@ -1,0 +1,28 @@
+"""Names for the array types that the parts hand to each other."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image: TypeAlias = NDArray[Any]
+"""Rows × columns × 3 in BGR order, or rows × columns for grey."""
+Floats: TypeAlias = NDArray[Any]
+Ints: TypeAlias = NDArray[Any]
+Shot: TypeAlias = tuple[Image, Floats]
+"""A picture, and the five points of a face in it."""
+
+
+def unit(vectors: Floats) -> Floats:
+    """Scale each vector along the last axis to length one."""
+    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return scaled
+
+
+def squared_distances(first: Floats, second: Floats) -> Floats:
+    """From each row of `first` to each row of `second`."""
+    distances: Floats = first @ (-2 * second.T)
+    distances += np.square(first).sum(1)[:, None]
+    distances += np.square(second).sum(1)
+    np.maximum(distances, 0, out=distances)
+    return distances

@@ -1,0 +1,21 @@
+"""The command line. Each command imports what it needs when it runs, so that the others start quickly."""
+
+import sys
+
+from streamwatch.errors import InputError
+from streamwatch.machine import keep_libraries_to_one_thread
+
+
+def main() -> None:
+    keep_libraries_to_one_thread()
+    from streamwatch.cli.app import app
+    from streamwatch.cli.terminal import warn
+
+    try:
+        app(prog_name="streamwatch")
+    except InputError as error:
+        warn(str(error))
+        sys.exit(2)
+    except OSError as error:
+        warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(1)

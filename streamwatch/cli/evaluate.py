@@ -1,0 +1,80 @@
+"""`evaluate`."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamwatch.cli import options
+from streamwatch.cli.terminal import warn
+from streamwatch.errors import InputError
+
+if TYPE_CHECKING:
+    from streamwatch.config import Matching
+    from streamwatch.evaluation.tables import Result
+
+
+class Study(StrEnum):
+    ACCURACY = "accuracy"
+    FALSE_ALERTS = "false-alerts"
+    CHOKEPOINT = "chokepoint"
+    DETECTOR = "detector"
+    PAPERS = "papers"
+
+
+def evaluate(
+    studies: Annotated[list[Study] | None, typer.Argument(help="What to measure.  [default: all]")] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", envvar="STREAMWATCH_DATA", help="The research data.")
+    ] = None,
+    faces: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="People of your own to film, in place of LFW.")
+    ] = None,
+    peers: Annotated[
+        Path | None, typer.Option(metavar="DIR", envvar="STREAMWATCH_PEERS", help="The comparison pipeline's networks.")
+    ] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For tables and plots.")] = Path(
+        "evaluation"
+    ),
+    model: options.ModelFile = None,
+    encoder: options.EncoderName = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Measure accuracy, and write tables and plots."""
+    options.require_extra("evaluate", "matplotlib", "sklearn")
+    from streamwatch.evaluation.tables import Table
+
+    chosen = set(studies or ([Study.ACCURACY, Study.FALSE_ALERTS] if faces else Study))
+    if data is None and not (faces and chosen <= {Study.ACCURACY, Study.FALSE_ALERTS}):
+        raise InputError("name the research data with --data or STREAMWATCH_DATA, or your own people with --faces")
+    settings = options.settings(config, model=model, encoder=encoder).matching
+    output.mkdir(parents=True, exist_ok=True)
+    tables = []
+    for result in _results(chosen, data or Path(), faces, peers, settings):
+        if isinstance(result, Table):
+            tables.append(result.markdown())
+            print(tables[-1], flush=True)
+            (output / "results.md").write_text("\n".join(tables), "utf-8")
+        else:
+            result.save(output)
+    warn(f"Tables and plots are in {output}.")
+
+
+def _results(
+    chosen: set[Study], data: Path, faces: Path | None, peers: Path | None, settings: "Matching"
+) -> "Iterator[Result]":
+    from streamwatch.evaluation import chokepoint, datasets, detection, mds_paper, s2r2_paper, small_faces
+
+    if chosen & {Study.ACCURACY, Study.FALSE_ALERTS}:
+        folder, with_false_alerts = faces or data / "lfw", Study.FALSE_ALERTS in chosen
+        yield from small_faces.run(folder, "all" if faces else "report", peers, settings, with_false_alerts, warn)
+    if Study.CHOKEPOINT in chosen:
+        yield from chokepoint.run(data, peers, settings)
+    if Study.DETECTOR in chosen:
+        yield from detection.run(data, peers)
+    if Study.PAPERS in chosen:
+        for controlled in datasets.muct(data), datasets.yale(data):
+            yield from mds_paper.run(controlled)
+            yield from s2r2_paper.run(controlled)

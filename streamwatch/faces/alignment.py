@@ -1,0 +1,52 @@
+"""Puts a face in the standard position. Points are (x, y), with the first pixel's centre at (0, 0)."""
+
+import cv2
+import numpy as np
+
+from streamwatch.arrays import Floats, Image
+
+CHIP_SIZE = 76
+TEMPLATE = np.array([(24.35, 23.8), (50.65, 23.8), (37.5, 39.5), (26.3, 51.5), (48.7, 51.5)])
+"""In a chip: the centre of the eye on the picture's left, the other eye's, the nose and the mouth corners."""
+TEMPLATE_EYE_DISTANCE = 26.3
+
+
+def eye_distance(points: Floats) -> float:
+    return float(np.hypot(*(points[1] - points[0])))
+
+
+def similarity(points: Floats, template: Floats) -> Floats:
+    """The least-squares 2×3 rotation, scale and shift that takes `points` onto `template`."""
+    source, target = points @ (1, 1j), template @ (1, 1j)
+    centred = source - source.mean()
+    turn = np.vdot(centred, target - target.mean()) / max(np.vdot(centred, centred).real, 1e-9)
+    shift = target.mean() - turn * source.mean()
+    return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+
+
+def transform(points: Floats, matrix: Floats) -> Floats:
+    moved: Floats = points @ matrix[:, :2].T + matrix[:, 2]
+    return moved
+
+
+def rescale(points: Floats, factor: float | Floats) -> Floats:
+    """Where `points` lie once their picture is resized by `factor`."""
+    moved: Floats = (points + 0.5) * factor - 0.5
+    return moved
+
+
+def framed(size: int, span: float = 1.0) -> Floats:
+    """The template in a `size` pixel chip that shows `span` times the standard chip's width."""
+    return (TEMPLATE - (CHIP_SIZE - 1) / 2) * size / (CHIP_SIZE * span) + (size - 1) / 2
+
+
+def align(image: Image, points: Floats, template: Floats = TEMPLATE, size: int = CHIP_SIZE) -> Image:
+    """Cut a square chip whose landmarks lie on `template`: bicubic when enlarging, by area when shrinking."""
+    matrix = similarity(points, template)
+    scale = float(np.hypot(*matrix[0, :2]))
+    oversample = min(int(np.ceil(0.8 / max(scale, 1e-3))), 16)
+    matrix = matrix * oversample
+    matrix[:, 2] += (oversample - 1) / 2
+    side = size * oversample
+    chip = cv2.warpAffine(image, matrix, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    return chip if oversample == 1 else cv2.resize(chip, (size, size), interpolation=cv2.INTER_AREA)

@@ -1,0 +1,84 @@
+"""Turns a person's photos into features, and questions the ones that do not fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from streamwatch.arrays import Floats, unit
+from streamwatch.errors import InputError
+from streamwatch.faces.encoders import BUNDLED_FEATURES, Encoders
+from streamwatch.faces.photos import Portraits, read_photo
+from streamwatch.tracklet import View
+
+DIFFERENT_FACE = 0.35
+SAME_FACE = 0.7
+GOOD_EYE_DISTANCE = 20
+GOOD_CONFIDENCE = 0.55
+GOOD_ERROR = 0.33
+
+
+@dataclass(frozen=True, eq=False)
+class Portrait:
+    view: View
+    features: Floats
+    flaw: str | None
+    """Why it is a poor photo to enrol, if it is."""
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    accepted: list[tuple[Path, Portrait]]
+    refused: list[tuple[Path, str]]
+
+
+class Enroller:
+    def __init__(self, encoders: Encoders) -> None:
+        self._encoders = encoders
+        self.portraits = Portraits()
+
+    def portrait(self, file: Path | BinaryIO) -> Portrait:
+        return self.from_view(self.portraits.subject(read_photo(file)))
+
+    def from_view(self, view: View) -> Portrait:
+        features, error = self._encoders.encode_photo(view.shot)
+        flaw = None
+        if view.eye_distance < GOOD_EYE_DISTANCE:
+            flaw = (
+                f"the face is small ({view.eye_distance:.0f} px between the eyes; {GOOD_EYE_DISTANCE} or more is best)"
+            )
+        elif view.confidence < GOOD_CONFIDENCE:
+            flaw = "the face is turned away or partly hidden"
+        elif error > GOOD_ERROR:
+            flaw = "the face is blurred or badly lit"
+        return Portrait(view, features, flaw)
+
+    def person(self, photos: Sequence[Path], known: Sequence[Floats] = (), question: bool = True) -> Enrolment:
+        """Read one person's photos. `known` holds the features of those enrolled before."""
+        read, refused = [], []
+        for path in photos:
+            try:
+                read.append((path, self.portrait(path)))
+            except InputError as error:
+                refused.append((path, str(error)))
+        if not question or not read:
+            return Enrolment(read, refused)
+        fits = belong_together(np.array([*known, *(portrait.features for _, portrait in read)]), len(known))
+        odd = [path for (path, _), fit in zip(read, fits, strict=True) if not fit]
+        refused += [(path, "seems to show a different person from the other photos under this name") for path in odd]
+        return Enrolment([(path, portrait) for path, portrait in read if path not in odd], refused)
+
+
+def likeness(first: Floats, second: Floats) -> Floats:
+    cosines: Floats = unit(first[..., :BUNDLED_FEATURES]) @ unit(second[..., :BUNDLED_FEATURES]).T
+    return cosines
+
+
+def belong_together(features: Floats, trusted: int) -> list[bool]:
+    """Which rows after the first `trusted` show the same person as those do or, without any, as most rows do."""
+    alike = likeness(features, features) >= DIFFERENT_FACE
+    core: Any = alike[:trusted].any(0) if trusted else alike[alike.sum(1).argmax()]
+    fits: list[bool] = core[trusted:].tolist()
+    return fits

@@ -1,0 +1,46 @@
+"""How much a face can tell: its resolution band, its pose and its colour."""
+
+from bisect import bisect_right
+
+import cv2
+import numpy as np
+
+from streamwatch.arrays import Floats
+from streamwatch.faces.detector import Face
+from streamwatch.tracklet import View
+
+BAND_EDGES = (4.0, 5.5, 7.0, 10.0, 15.0)
+"""The least eye distance of each band, in pixels. Under the first, a face is too poor to judge."""
+ENOUGH_EYE_DISTANCE = 24.0
+"""More pixels than this add nothing."""
+MIN_CONFIDENCE = 0.3
+GREY_CHROMA = 1.5
+
+
+def band_of(eye_distance: float) -> int | None:
+    band = bisect_right(BAND_EDGES, eye_distance) - 1
+    return band if band >= 0 else None
+
+
+def band_name(band: int) -> str:
+    edges = BAND_EDGES[band : band + 2]
+    return f"{edges[0]:g} to {edges[1]:g} px" if len(edges) == 2 else f"{edges[0]:g} px and more"
+
+
+def turn(points: Floats) -> float:
+    """How far the nose is off the face's midline, in half eye distances: 0 from the front, about 1 at 45 degrees."""
+    across = points[1] - points[0]
+    midline = points[[0, 1, 3, 4]].mean(0)
+    return float(2 * (points[2] - midline) @ across / max(across @ across, 1e-6))
+
+
+def promise(face: Face) -> float:
+    """A cheap guess, for choosing among views, at how well `face` could be matched."""
+    pixels = 1 / np.hypot(1 / (0.4 * face.size), 1 / ENOUGH_EYE_DISTANCE)
+    return float(pixels * face.score * face.trust / (1 + 0.6 * turn(face.points) ** 2))
+
+
+def is_grey(view: View) -> bool:
+    """Whether the crop has one tint throughout, as an infrared picture has."""
+    spread = cv2.meanStdDev(cv2.cvtColor(view.image, cv2.COLOR_BGR2YCrCb))[1]
+    return bool(spread[1:].max() < GREY_CHROMA)

@@ -1,0 +1,14 @@
+"""How work is spread over this machine's cores."""
+
+import os
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def keep_libraries_to_one_thread() -> None:
+    """Call before NumPy or OpenCV is imported. Their pools only spin on arrays as small as a face."""
+    os.environ.update(ONE_THREAD)

@@ -1,0 +1,47 @@
+"""Turns a similarity into evidence: minus log10 of the chance that a stranger reaches it against one entry."""
+
+import math
+
+import msgspec
+import numpy as np
+
+from streamwatch.arrays import Floats
+
+FEWEST_PAIRS_ABOVE = 60
+"""Chances are counted down to this many pairs, and extended from there."""
+STEP = 0.25
+LAST_LOOK_SHARE = 0.8
+MARGIN = 2
+"""The tail is fitted to a few dozen look-alikes in filmed stills, and a site's strangers are not those."""
+FEWEST_COMPARISONS = 10
+"""A smaller gallery cannot show whether its photos share the camera's look, so it is allowed for in advance."""
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    similarities: tuple[float, ...]
+    """Those that give evidence 0, `STEP`, 2 `STEP` and so on."""
+    slope: float
+    """Evidence gained for each unit of similarity beyond the last."""
+
+    @classmethod
+    def fit(cls, strangers: Floats) -> "Calibration":
+        evidence = np.arange(0, math.log10(len(strangers) / FEWEST_PAIRS_ABOVE), STEP)
+        knots = np.quantile(strangers, 1 - 10**-evidence)
+        # An exponential tail through the last decade. Similarity is bounded, so the true tail is lighter.
+        tail = strangers[strangers >= knots[max(len(knots) - 1 - round(1 / STEP), 0)]]
+        return cls(tuple(knots.tolist()), math.log10(math.e) / float(tail.mean() - tail.min()))
+
+    def evidence(self, similarity: Floats) -> Floats:
+        counted = np.interp(similarity, self.similarities, STEP * np.arange(len(self.similarities)))
+        evidence: Floats = counted + self.slope * np.maximum(similarity - self.similarities[-1], 0)
+        return evidence
+
+
+def threshold(false_alert_rate: float, comparisons: int, early_look: int | None = None) -> float:
+    """The evidence needed so that at most `false_alert_rate` of strangers' tracks ever reach it.
+
+    Every comparison and every look at a growing track is another chance, so the rate is shared out among them.
+    The shares of the early looks, 1/2, 1/6, 1/12 and so on of what the last look leaves, add up to one.
+    """
+    share = LAST_LOOK_SHARE if early_look is None else (1 - LAST_LOOK_SHARE) / (early_look * (early_look + 1))
+    return math.log10(MARGIN * max(comparisons, FEWEST_COMPARISONS) / (false_alert_rate * share))

@@ -1,0 +1,105 @@
+"""Multidimensional scaling for low-resolution faces (Biswas, Bowyer and Flynn), by iterative majorization.
+
+One matrix projects low-resolution features and another high-resolution ones, so that the distance between the two
+is what it would have been had both pictures been sharp. Equation numbers are the paper's.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import pinvh
+
+from streamwatch.arrays import Floats, Ints, squared_distances
+
+BLOCK_PAIRS = 1_000_000
+HIGH_ANCHOR_FACTOR = 10
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Low-resolution features, the high-resolution features of the same pictures, and whose they are."""
+
+    low: Floats
+    """n × p."""
+    high: Floats
+    """m × q. One high-resolution picture may stand behind many rows of `low`."""
+    origins: Ints
+    """n rows of `high`."""
+    people: Ints
+    """m labels, counted from 0."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    distance_weight: float = 0.5
+    """λ: the weight of keeping distances, against 1 − λ for drawing each person's pictures together."""
+    dimensions: int = 30
+    anchor: float = 0
+    """ρ as a share of A's mean diagonal. If not 0, both matrices start at the identity and are held near it."""
+    iterations: int = 30
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Projection:
+    low: Floats
+    high: Floats
+    stress: list[float]
+    """The objective before each iteration."""
+
+
+def fit(pairs: Pairs, settings: Settings) -> Projection:
+    low, high = pairs.low.astype(np.float64), pairs.high.astype(np.float64)
+    split = low.shape[1]
+    low_people = pairs.people[pairs.origins]
+    people = np.arange(pairs.people.max() + 1)
+    low_counts, high_counts = (np.bincount(labels, minlength=len(people)) for labels in (low_people, pairs.people))
+    # Each term of eq. 7 is a mean over its own pairs. Plain sums would drown the few pairs of the same person.
+    every = settings.distance_weight / (len(low) * len(high))
+    same = (1 - settings.distance_weight) / (low_counts @ high_counts)
+
+    # Eq. 14 as a block matrix, without its n·m outer products.
+    low_sums, high_sums = _sums_by_person(low, low_people, people), _sums_by_person(high, pairs.people, people)
+    cross = every * np.outer(low.sum(0), high.sum(0)) + same * low_sums.T @ high_sums
+    a = np.block(
+        [
+            [low.T * (every * len(high) + same * high_counts[low_people]) @ low, -cross],
+            [-cross.T, high.T * (every * len(low) + same * low_counts[pairs.people]) @ high],
+        ]
+    )
+    if settings.anchor:
+        start = np.vstack([np.eye(split, settings.dimensions), np.eye(high.shape[1], settings.dimensions)])
+    else:
+        start = np.random.default_rng(settings.seed).uniform(-1, 1, (len(a), settings.dimensions))
+    pull = settings.anchor * a.diagonal().mean() * np.where(np.arange(len(a)) < split, 1, HIGH_ANCHOR_FACTOR)[:, None]
+    inverse = pinvh(a + np.diag(pull[:, 0]))
+    sharp = high[pairs.origins]
+    constant = every * (len(high) * np.sum(sharp**2) + len(low) * np.sum(high**2) - 2 * sharp.sum(0) @ high.sum(0))
+
+    weights, stress = start, []
+    for _ in range(settings.iterations):
+        low_force, high_force = _forces(low @ weights[:split], high @ weights[split:], sharp, high)
+        cv = every * np.vstack([low.T @ low_force, high.T @ high_force])
+        # Eq. 13 touches the objective where W = V.
+        stress.append(float(np.sum(weights * (a @ weights - 2 * cv) + pull * (weights - start) ** 2) + constant))
+        weights = inverse @ (cv + pull * start)  # Eq. 16.
+    return Projection(weights[:split], weights[split:], stress)
+
+
+def _sums_by_person(features: Floats, labels: Ints, people: Ints) -> Floats:
+    sums = np.zeros((len(people), features.shape[1]))
+    np.add.at(sums, labels, features)
+    return sums
+
+
+def _forces(low_points: Floats, high_points: Floats, sharp: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """Σ c_ij (point_i − point_j) for each point, with c = d/q from eq. 15. Blocks of rows keep the memory flat."""
+    low_force, high_force = np.empty_like(low_points), np.zeros_like(high_points)
+    rows = max(BLOCK_PAIRS // len(high), 1)
+    for first in range(0, len(low_points), rows):
+        block = slice(first, first + rows)
+        wanted, actual = squared_distances(sharp[block], high), squared_distances(low_points[block], high_points)
+        c = np.sqrt(np.divide(wanted, actual, out=np.zeros_like(wanted), where=actual > 1e-18))
+        low_force[block] = c.sum(1)[:, None] * low_points[block] - c @ high_points
+        high_force += c.sum(0)[:, None] * high_points - c.T @ low_points[block]
+    return low_force, high_force

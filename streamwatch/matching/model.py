@@ -1,0 +1,121 @@
+"""The model: what `streamwatch train` learns, and its file."""
+
+import gzip
+import zlib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamwatch.arrays import Floats, unit
+from streamwatch.errors import InputError
+from streamwatch.faces.encoders import Encoders
+from streamwatch.faces.quality import BAND_EDGES
+from streamwatch.files import write_atomically
+from streamwatch.matching.calibration import Calibration
+from streamwatch.matching.comparison import MdsComparison, S2R2Comparison
+from streamwatch.verdict import Method
+
+BUNDLED = Path(__file__).parent / "bundled.model"
+MAGIC = b"streamwatch model "
+VERSION = b"1"
+MAX_BYTES = 512 << 20
+
+
+class Whitening(msgspec.Struct, frozen=True):
+    """Picks one encoder's features out of the row, and evens out their directions a little."""
+
+    first_column: int
+    matrix: Floats
+
+
+class Space(msgspec.Struct, frozen=True):
+    """Centred, whitened features of length one, from the encoders that a band uses."""
+
+    whitenings: list[Whitening]
+    photo_mean: Floats
+    observation_means: list[Floats]
+
+    def photos(self, features: Floats) -> Floats:
+        return self._whitened(features - self.photo_mean)
+
+    def observations(self, features: list[Floats]) -> list[Floats]:
+        return [self._whitened(rows - mean) for rows, mean in zip(features, self.observation_means, strict=False)]
+
+    def _whitened(self, centred: Floats) -> Floats:
+        parts = [unit(centred[:, each.first_column :][:, : len(each.matrix)] @ each.matrix) for each in self.whitenings]
+        return unit(np.hstack(parts))
+
+
+class Band(msgspec.Struct, frozen=True):
+    space: Space
+    mds: MdsComparison
+    s2r2: S2R2Comparison
+    calibrations: dict[Method, tuple[Calibration, Calibration]]
+    """For colour, and for grey."""
+
+
+class Site(msgspec.Struct, frozen=True):
+    """What `streamwatch calibrate` keeps of a site's footage."""
+
+    stretch: float
+    """How many times too strong the evidence against the site's strangers was."""
+    tracks: int
+    hours: float
+
+
+class Model(msgspec.Struct, frozen=True):
+    encoders: tuple[tuple[str, str], ...]
+    """The name and fingerprint of each."""
+    cohort: Floats
+    """Features of strangers, each row the mean of several people."""
+    bands: list[Band]
+    sites: dict[Method, Site] = {}
+
+    def __post_init__(self) -> None:
+        if len(self.bands) != len(BAND_EDGES):
+            raise ValueError("wrong number of bands")
+
+    def stretch(self, method: Method) -> float:
+        return self.sites[method].stretch if method in self.sites else 1
+
+
+def save(model: Model, path: Path) -> None:
+    packed = msgspec.msgpack.encode(model, enc_hook=_pack)
+    write_atomically(path, MAGIC + VERSION + b"\n" + gzip.compress(packed, mtime=0))
+
+
+def load(path: Path | None, encoders: Encoders) -> Model:
+    """The model at `path`, or the bundled one. It must have been trained for `encoders`."""
+    try:
+        with (path or BUNDLED).open("rb") as file:
+            header = file.readline(64).rstrip()
+            if not header.startswith(MAGIC):
+                raise InputError(f"{path}: not a streamwatch model file")
+            if header != MAGIC + VERSION:
+                raise InputError(f"{path}: made by a newer streamwatch; upgrade to read it")
+            packed = gzip.GzipFile(fileobj=file).read(MAX_BYTES)
+        model = msgspec.msgpack.decode(packed, type=Model, dec_hook=_unpack)
+    except (gzip.BadGzipFile, zlib.error, EOFError, msgspec.DecodeError):
+        raise InputError(f"{path}: the model file is damaged") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if [mark for _, mark in model.encoders] != [mark for _, mark in encoders.identities]:
+        trained, given = (
+            " + ".join(f"{n} ({mark[:6]})" for n, mark in each) for each in (model.encoders, encoders.identities)
+        )
+        raise InputError(
+            f"{path or 'the bundled model'} was trained for the encoder {trained}, not {given}; "
+            "make a model for it with `streamwatch train`"
+        )
+    return model
+
+
+def _pack(array: Floats) -> tuple[tuple[int, ...], bytes]:
+    return array.shape, array.astype("<f2").tobytes()
+
+
+def _unpack(_: type, packed: Any) -> Floats:
+    shape, data = packed
+    return np.frombuffer(data, "<f2").reshape(shape).astype(np.float32)

@@ -1,0 +1,102 @@
+"""The matcher's half of the pipeline: tracklets in, verdicts out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streamwatch.arrays import Floats
+from streamwatch.faces.encoders import Encoders
+from streamwatch.matching.calibration import threshold
+from streamwatch.matching.evidence import Evidence, Part
+from streamwatch.matching.search import Search
+from streamwatch.tracklet import Tracklet, View
+from streamwatch.verdict import Candidate, Outcome, Verdict
+
+CANDIDATES = 5
+EVIDENCE_VIEWS = 4
+MAX_OPEN_TRACKS = 1000
+ABANDONED_SECONDS = 90
+"""A live track reports more often than this, so its worker must have gone."""
+
+
+@dataclass
+class _OpenTrack:
+    evidence: Evidence
+    end: float
+    matched: dict[int, str] = field(default_factory=dict)
+
+
+class Matcher:
+    def __init__(
+        self,
+        encoders: Encoders,
+        search: Search,
+        false_alert_rate: float,
+        on_stranger: Callable[[Floats], None] | None = None,
+    ) -> None:
+        """`on_stranger` is given the scores of each finished track that matched nobody."""
+        self.search, self.false_alert_rate = search, false_alert_rate
+        self._encoders, self._on_stranger = encoders, on_stranger
+        self._tracks: dict[tuple[str, int], _OpenTrack] = {}
+
+    def judge(self, tracklet: Tracklet) -> list[Verdict]:
+        """A verdict for each face in the track: nearly always one."""
+        key = tracklet.source, tracklet.track
+        track = self._tracks.pop(key, None) or _OpenTrack(Evidence(self._encoders), tracklet.end)
+        track.end = tracklet.end
+        track.evidence.add(tracklet.views)
+        self._forget_abandoned(tracklet)
+        if not tracklet.final:
+            self._tracks[key] = track
+        parts = track.evidence.parts()
+        if not parts:
+            return [self._verdict(tracklet, 0, "too_poor", [max(tracklet.views, key=lambda view: view.eye_distance)])]
+        return [self._judge_part(tracklet, track, part, len(parts)) for part in parts]
+
+    def _judge_part(self, tracklet: Tracklet, track: _OpenTrack, part: Part, parts: int) -> Verdict:
+        names = self.search.gallery.names
+        if not names:
+            return self._verdict(tracklet, part.number, "no_match", part.views)
+        scores = self.search.evidence(part.probe(self.search.method, self._encoders))
+        leading = np.argpartition(-scores, min(CANDIDATES, len(scores)) - 1)[:CANDIDATES]
+        candidates = sorted(
+            (Candidate(names[i], float(scores[i])) for i in leading), key=lambda c: (-c.score, c.person)
+        )
+        # A match once made stands for as long as the last look would make it.
+        strict = not tracklet.final and track.matched.pop(part.number, None) != candidates[0].person
+        if candidates[0].score >= threshold(
+            self.false_alert_rate, len(names) * parts, tracklet.look if strict else None
+        ):
+            track.matched[part.number] = candidates[0].person
+            return self._verdict(tracklet, part.number, "match", part.views, tuple(candidates))
+        if tracklet.final and self._on_stranger:
+            self._on_stranger(scores)
+        return self._verdict(tracklet, part.number, "no_match", part.views, tuple(candidates))
+
+    def _verdict(
+        self, tracklet: Tracklet, part: int, outcome: Outcome, views: list[View], candidates: tuple[Candidate, ...] = ()
+    ) -> Verdict:
+        return Verdict(
+            source=tracklet.source,
+            track=tracklet.track,
+            part=part,
+            final=tracklet.final,
+            start=tracklet.start,
+            end=tracklet.end,
+            verdict=outcome,
+            person=candidates[0].person if outcome == "match" else None,
+            candidates=candidates,
+            eye_distance=views[0].eye_distance,
+            frames=0 if outcome == "too_poor" else len(views),
+            method=self.search.method,
+            box=views[0].box,
+            box_time=views[0].time,
+            views=tuple(views[:EVIDENCE_VIEWS]) if outcome == "match" else (),
+        )
+
+    def _forget_abandoned(self, newest: Tracklet) -> None:
+        for key, track in list(self._tracks.items()):
+            silent = key[0] == newest.source and newest.end - track.end > ABANDONED_SECONDS
+            if silent or len(self._tracks) >= MAX_OPEN_TRACKS:
+                del self._tracks[key]

@@ -1,0 +1,58 @@
+"""The camera's half of the pipeline: frames in, tracklets out."""
+
+import math
+
+from streamwatch.faces.aligner import Aligner
+from streamwatch.faces.finder import FaceFinder
+from streamwatch.ingest.frame import Frame
+from streamwatch.ingest.motion import MotionGate
+from streamwatch.ingest.selection import Selection
+from streamwatch.ingest.tracker import Track, Tracker
+from streamwatch.tracklet import Tracklet
+
+FOLLOW_INTERVAL = 0.095
+SEARCH_INTERVALS = (0.19, 0.5)
+"""The least and most seconds between searches for new faces. The more that moves, the longer the wait."""
+SEARCH_PIXELS_PER_SECOND = 2.5e6
+
+
+class Worker:
+    def __init__(self, source: str, finder: FaceFinder, aligner: Aligner, first_track: int = 1) -> None:
+        self._source, self._finder, self._aligner = source, finder, aligner
+        self._gate = MotionGate()
+        self._tracker = Tracker(first_track)
+        self._selections: dict[Track, Selection] = {}
+        self._next_follow = self._next_search = -math.inf
+        self.seen: list[Track] = []
+        """The tracks that were seen in the last frame."""
+
+    def process(self, frame: Frame) -> list[Tracklet]:
+        self.seen = []
+        time = frame.time
+        if time < self._next_follow or (time < self._next_search and not self._tracker.tracks):
+            return []
+        self._next_follow = time + FOLLOW_INTERVAL
+        regions = []
+        if time >= self._next_search:
+            regions = self._gate.changed(frame.luma)
+            wait = sum(region.area for region in regions) / SEARCH_PIXELS_PER_SECOND
+            self._next_search = time + min(max(wait, SEARCH_INTERVALS[0]), SEARCH_INTERVALS[1])
+        # After a hole in the footage, whoever stands in the same place need not be the same person.
+        tracklets = self._close(self._tracker.update([], time)[1])
+        expected = [track.expected_box(time) for track in self._tracker.tracks]
+        self.seen, ended = self._tracker.update(self._finder.find(frame, regions, expected), time)
+        tracklets += self._close(ended)
+        for track in self.seen:
+            if track not in self._selections:
+                self._selections[track] = Selection(self._source, track, self._aligner)
+            self._selections[track].offer(frame)
+            if update := self._selections[track].update():
+                tracklets.append(update)
+        return tracklets
+
+    def finish(self) -> list[Tracklet]:
+        """End every track, as the footage has ended."""
+        return self._close(self._tracker.end_all())
+
+    def _close(self, tracks: list[Track]) -> list[Tracklet]:
+        return [last for track in tracks if (last := self._selections.pop(track).finish())]

@@ -1,0 +1,66 @@
+"""What a camera worker tells the matcher about one face."""
+
+import math
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from streamwatch.arrays import Image, Shot
+
+MAX_VIEWS = 8
+MAX_CROP_SIDE = 192
+Coordinate = Annotated[float, msgspec.Meta(ge=-1e5, le=1e5)]
+Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
+Point = tuple[Coordinate, Coordinate]
+Side = Annotated[int, msgspec.Meta(ge=1, le=MAX_CROP_SIDE)]
+
+
+class View(msgspec.Struct, frozen=True):
+    """One face in one frame: the pixels around it, at the camera's resolution unless they exceed `MAX_CROP_SIDE`."""
+
+    number: int
+    """Its place among the detections of its track."""
+    time: float
+    box: Box
+    """x, y, width and height in the source picture."""
+    eye_distance: Coordinate
+    """In source pixels."""
+    confidence: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    """That this is a face, seen from the front."""
+    points: tuple[Point, Point, Point, Point, Point]
+    """The landmarks, in the crop."""
+    width: Side
+    height: Side
+    bgr: bytes
+
+    def __post_init__(self) -> None:
+        if len(self.bgr) != self.width * self.height * 3:
+            raise ValueError("the pixels do not fill the crop")
+        if not math.isfinite(self.time):
+            raise ValueError("the time is not a number")
+
+    @property
+    def image(self) -> Image:
+        return np.frombuffer(self.bgr, np.uint8).reshape(self.height, self.width, 3)
+
+    @property
+    def shot(self) -> Shot:
+        return self.image, np.array(self.points)
+
+
+class Tracklet(msgspec.Struct, frozen=True):
+    """The best views of a track so far. Each update can be judged without the ones before it."""
+
+    source: Annotated[str, msgspec.Meta(max_length=4096)]
+    track: int
+    look: Annotated[int, msgspec.Meta(ge=1)]
+    """1 for the track's first update, 2 for the next, and so on."""
+    final: bool
+    start: float
+    end: float
+    views: Annotated[tuple[View, ...], msgspec.Meta(min_length=1, max_length=MAX_VIEWS)]
+
+    def __post_init__(self) -> None:
+        if not -math.inf < self.start <= self.end < math.inf:
+            raise ValueError("the track's times are out of order")

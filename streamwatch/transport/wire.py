@@ -1,0 +1,48 @@
+"""The wire format: two magic bytes, a version byte, and one MessagePack value."""
+
+from typing import Annotated, TypeVar
+
+import msgspec
+
+from streamwatch.tracklet import Tracklet
+
+MAGIC = b"SW"
+VERSION = 1
+MAX_MESSAGE_BYTES = 1 << 20
+Name = Annotated[str, msgspec.Meta(max_length=256)]
+
+
+class Message(msgspec.Struct, frozen=True):
+    node: Name
+    sender: Name
+    """Drawn anew at each start, so that `sequence` may begin again."""
+    sequence: int
+    body: Tracklet
+
+
+class Acknowledgement(msgspec.Struct, frozen=True):
+    sequence: int
+
+
+class WireError(Exception):
+    """Its one argument is `malformed`, `oversized` or `version`."""
+
+
+Decoded = TypeVar("Decoded", Message, Acknowledgement)
+
+
+def encode(value: Message | Acknowledgement) -> bytes:
+    return MAGIC + bytes([VERSION]) + msgspec.msgpack.encode(value)
+
+
+def decode(data: bytes, kind: type[Decoded]) -> Decoded:
+    if len(data) > MAX_MESSAGE_BYTES:
+        raise WireError("oversized")
+    if data[:2] != MAGIC or len(data) < 3:
+        raise WireError("malformed")
+    if data[2] != VERSION:
+        raise WireError("version")
+    try:
+        return msgspec.msgpack.decode(data[3:], type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise WireError("malformed") from None

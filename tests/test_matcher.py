@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from msgspec.structs import replace
+from support import clip, people, tracklet, view, walker
+
+from streamwatch.matching.calibration import MARGIN, Calibration, threshold
+from streamwatch.matching.search import Gallery
+
+
+@pytest.fixture
+def matcher(recogniser, gallery):
+    return recogniser.matcher(recogniser.search(gallery))
+
+
+def test_a_match_carries_its_evidence_and_a_stranger_carries_none(matcher):
+    [match] = matcher.judge(tracklet([view(5, 2), view(5, 4)]))
+    [stranger] = matcher.judge(tracklet([view(2, 2), view(2, 4)], track=2))
+    assert (match.verdict, match.person, len(match.views)) == ("match", "subject-05", 2)
+    assert (stranger.verdict, stranger.person, stranger.views) == ("no_match", None, ())
+    assert [each.score for each in match.candidates] == sorted((each.score for each in match.candidates), reverse=True)
+
+
+def test_one_lucky_frame_among_a_strangers_does_not_alert(matcher):
+    verdicts = matcher.judge(tracklet([view(2, 1), view(2, 2), view(10, 1), view(2, 4), view(2, 5)]))
+    assert [each.verdict for each in verdicts] == ["no_match"]
+
+
+def test_two_people_in_one_track_are_judged_apart(matcher):
+    matcher.judge(tracklet([view(5, 2), view(5, 4)], final=False))
+    later = [replace(view(10, photo), number=10 + photo) for photo in (2, 4)]
+    verdicts = matcher.judge(tracklet(later, look=2))
+    assert [(each.person, each.frames) for each in verdicts] == [("subject-05", 2), ("subject-10", 2)]
+
+
+@pytest.mark.parametrize("flaw", [{"eye_distance": 3.5}, {"confidence": 0.1}])
+def test_a_poor_face_is_too_poor_and_not_a_stranger(flaw, matcher):
+    [poor] = matcher.judge(tracklet([replace(view(5), **flaw)]))
+    assert (poor.verdict, poor.person, poor.candidates) == ("too_poor", None, ())
+
+
+def test_someone_enrolled_under_two_names_is_still_found(recogniser, gallery):
+    twice = Gallery(["a", "b"], gallery.features[[0, 0]])
+    [match] = recogniser.matcher(recogniser.search(twice)).judge(tracklet([view(5, 2), view(5, 4)]))
+    assert match.verdict == "match"
+
+
+def test_people_who_cross_are_each_found_once(replay, tmp_path):
+    crossing = [
+        walker(5, end=3, sideways=(-0.5, 0.5), depth=(2.8, 2.8)),
+        walker(10, end=3, sideways=(0.5, -0.5), depth=(2.7, 2.7)),
+    ]
+    assert sorted(people(replay(clip(tmp_path / "a.mp4", crossing, seconds=3)))) == ["subject-05", "subject-10"]
+
+
+def test_infrared_footage_is_matched(replay, tmp_path):
+    assert people(replay(clip(tmp_path / "a.mp4", [walker(5)], grey=True))) == ["subject-05"]
+
+
+def test_all_looks_together_spend_no_more_than_the_rate():
+    chances = [10 ** -threshold(0.001, 500, look) for look in (None, *range(1, 2000))]
+    assert 500 * sum(chances) == pytest.approx(0.001 / MARGIN, rel=0.001)
+
+
+@pytest.mark.parametrize("size", [10, 500, 50_000])
+def test_the_rate_holds_at_every_gallery_size(size):
+    random = np.random.default_rng(0)
+    calibration = Calibration.fit(random.gumbel(size=2_000_000))
+    best_of_gallery = random.gumbel(np.log(size), size=400_000)
+    rate = np.mean(calibration.evidence(best_of_gallery) >= threshold(0.01, size))
+    assert 0.002 < rate <= 0.01

@@ -1,0 +1,131 @@
+import re
+from array import array
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+from support import CLIP, GALLERY, IN_CLIP, clip, json_lines, streamwatch, view, walker, write_people
+
+from streamwatch.errors import InputError
+from streamwatch.faces.encoders import Encoders
+from streamwatch.matching import model
+from streamwatch.replay.results import FileResult
+from streamwatch.replay.site import fit_site
+from streamwatch.simulation import orl
+from streamwatch.simulation.filming import Camera, Clip
+from streamwatch.training.fitting import centroids
+
+NOT_IN_CLIP = [person for person in orl.PEOPLE if person not in (5, 10, 21, 30)]
+
+
+def pixel_encoder(path, channels_last=False):
+    """An ArcFace-style file that knows nothing of faces: a random projection of the pixels."""
+    weights = np.random.default_rng(0).normal(size=(112 * 112 * 3, 16)).astype(np.float32)
+    shape = [1, 112, 112, 3] if channels_last else [1, 3, 112, 112]
+    graph = helper.make_graph(
+        [helper.make_node("Flatten", ["face"], ["row"]), helper.make_node("MatMul", ["row", "weights"], ["embedding"])],
+        "pixels",
+        [helper.make_tensor_value_info("face", onnx.TensorProto.FLOAT, shape)],
+        [helper.make_tensor_value_info("embedding", onnx.TensorProto.FLOAT, [1, 16])],
+        [numpy_helper.from_array(weights, "weights")],
+    )
+    onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def faces(tmp_path_factory):
+    folder = write_people(tmp_path_factory.mktemp("faces"), NOT_IN_CLIP, (1, 4))
+    for person in NOT_IN_CLIP[-10:]:
+        small = cv2.resize(orl.photo(person, 6), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+        cv2.imwrite(
+            str(folder / f"s{person:02}" / "far.png"), cv2.copyMakeBorder(small, 8, 8, 8, 8, cv2.BORDER_REPLICATE)
+        )
+    return folder
+
+
+def test_a_trained_model_serves_both_methods_and_only_its_own_encoder(faces, tmp_path):
+    encoder, trained = pixel_encoder(tmp_path / "pixels.onnx"), tmp_path / "site.model"
+    done = streamwatch(
+        "train", faces, "-o", trained, "--encoder", encoder, "--takes", 1, "--rbf-centres", 4, "--dimensions", 100
+    )
+    assert "encoder: pixels.onnx" not in done.stderr and done.stderr.count("encoder: ") == 5
+    assert sum(map(int, re.findall(r"\((\d+) real\)", done.stderr))) >= 5
+    for method in "mds", "s2r2":
+        arguments = "--model", trained, "--encoder", encoder, "--method", method, "--false-alert-rate", 0.02
+        found = json_lines(streamwatch("replay", CLIP, "--gallery", GALLERY, "--json", *arguments))
+        assert [alert["person"] for alert in found] == IN_CLIP
+    refused = streamwatch("replay", CLIP, "--gallery", GALLERY, "--model", trained, status=2)
+    assert "was trained for the encoder bundled" in refused.stderr and "pixels.onnx" in refused.stderr
+
+
+def test_too_few_people_get_the_number_that_is_needed(tmp_path):
+    done = streamwatch("train", write_people(tmp_path / "few", (1, 2), (1, 2)), "-o", tmp_path / "a.model", status=2)
+    assert "needs 36 people" in done.stderr and "found 2 and 2" in done.stderr
+    assert not (tmp_path / "a.model").exists()
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_arcface_style_files_load_in_either_layout(channels_last, tmp_path):
+    features, _ = Encoders(str(pixel_encoder(tmp_path / "a.onnx", channels_last))).encode([view(1).shot, view(2).shot])
+    assert np.linalg.norm(features[:, 128:], axis=1) == pytest.approx([1, 1])
+
+
+def test_the_cohort_holds_nobodys_own_features():
+    people = np.eye(31)
+    weights = centroids(people)
+    assert weights.shape == (10, 31)
+    assert ((weights > 0).sum(1) == 3).all() and ((weights > 0).sum(0) <= 1).all()
+
+
+def test_the_model_file_round_trips(recogniser, tmp_path):
+    model.save(recogniser.model, tmp_path / "copy.model")
+    copy = model.load(tmp_path / "copy.model", recogniser.encoders)
+    assert np.array_equal(copy.cohort, recogniser.model.cohort)
+    assert copy.bands[2].calibrations == recogniser.model.bands[2].calibrations
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[:5000], "damaged"),
+        (lambda data: data[:9000] + b"x" + data[9001:], "damaged"),
+        (lambda data: data.replace(b"model 1", b"model 2", 1), "newer streamwatch"),
+        (lambda data: b"", "not a streamwatch model"),
+    ],
+)
+def test_a_bad_model_file_is_explained(damage, message, recogniser, tmp_path):
+    (tmp_path / "bad.model").write_bytes(damage(model.BUNDLED.read_bytes()))
+    with pytest.raises(InputError, match=message):
+        model.load(tmp_path / "bad.model", recogniser.encoders)
+
+
+@pytest.mark.parametrize(("inflation", "expected"), [(1.4, 1.4), (0.7, 1)])
+def test_site_calibration_recovers_inflated_scores_and_never_loosens(inflation, expected, tmp_path):
+    best = inflation * (-np.log10(np.random.default_rng(0).random((3000, 20)))).max(1)
+    fit = fit_site([FileResult(tmp_path, seconds=12 * 3600, stranger_scores=array("f", best))], 20, 0.001, 1)
+    assert fit.site.stretch == pytest.approx(expected, rel=0.04)
+    assert fit.false_alerts_per_day == pytest.approx(6)
+
+
+def test_calibrate_refuses_too_little_footage(tmp_path):
+    done = streamwatch("calibrate", CLIP, "--gallery", GALLERY, "-o", tmp_path / "site.model", status=2)
+    assert "needs 200 tracks" in done.stderr and "gave 3" in done.stderr
+
+
+def test_calibrate_leaves_out_matches_and_stores_statistics_only(recogniser, tmp_path):
+    (tmp_path / "footage").mkdir()
+    for photo in range(1, 8):
+        for half in NOT_IN_CLIP[:18], NOT_IN_CLIP[18:]:
+            sheet = Clip(
+                [orl.shot(person, photo) for person in half], Camera(9, seconds=0.3), np.random.default_rng(photo)
+            )
+            (tmp_path / "footage" / f"{photo}-{half[0]}.mp4").write_bytes(sheet.mp4)
+    clip(tmp_path / "footage" / "listed.mp4", [walker(5)])
+    done = streamwatch("calibrate", tmp_path / "footage", "--gallery", GALLERY, "-o", tmp_path / "site.model")
+    assert "matching tracks left out" in done.stdout and "false alerts a day" in done.stdout
+    site = model.load(tmp_path / "site.model", recogniser.encoders).sites["mds"]
+    assert 200 <= site.tracks <= 7 * 36 and site.stretch >= 1
+    assert abs((tmp_path / "site.model").stat().st_size - model.BUNDLED.stat().st_size) < 200
