@@ -10,6 +10,7 @@ demo: $(UV)
 	$(BIN)/streamwatch demo
 
 test: setup
+	tests/install-servers.sh
 	$(BIN)/pytest -n auto --dist loadfile
 
 lint: setup
@@ -40,3 +41,5 @@ evaluate: setup
 
 benchmark: setup
 	$(BIN)/python benchmarks/replay.py
+	tests/install-servers.sh
+	PYTHONPATH=tests $(BIN)/python benchmarks/alert_delay.py

@@ -1,38 +1,244 @@
-"""The settings file."""
+"""The settings file. docs/configuration.md describes each key."""
 
+import difflib
+import os
+import re
+import socket
 import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, field
 
+from streamwatch.addresses import host_and_port, is_local
 from streamwatch.errors import InputError
 from streamwatch.verdict import Method
 
 LOWEST_RATE, HIGHEST_RATE = 1e-9, 0.5
+MAX_FILE_BYTES = 4 << 20
+CAMERA_SCHEMES = ("rtsp", "rtsps", "http", "https")
+LOG_SINK = "log"
+Name = Annotated[str, Meta(min_length=1, max_length=128)]
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+Polygon = Annotated[list[tuple[Fraction, Fraction]], Meta(min_length=3)]
 
 
 class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    pass
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(...)"  # Several sections hold passwords.
 
 
-class Matching(Section):
+class Login(Section, kw_only=True):
+    username: str | None = None
+    password: str | None = None
+    password_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if (self.password is not None or self.password_file) and self.username is None:
+            raise ValueError("a password needs a username")
+        _at_most_one("password", self.password, self.password_file)
+
+    def secret(self) -> str:
+        return _secret(self.password, self.password_file)
+
+
+class Matching(Section, kw_only=True):
     method: Method = "mds"
     false_alert_rate: Annotated[float, Meta(ge=LOWEST_RATE, le=HIGHEST_RATE)] = 0.001
     model: Path | None = None
     encoder: str | None = None
 
 
-class Config(Section):
-    matching: Matching = msgspec.field(default_factory=Matching)
+class Camera(Login, kw_only=True):
+    name: Name
+    source: Annotated[str, Meta(min_length=1)]
+    rtsp_transport: Literal["auto", "tcp", "udp"] = "auto"
+    loop: bool = False
+    ignore: list[Polygon] = []
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.scheme and self.scheme not in CAMERA_SCHEMES:
+            raise ValueError("source must be an rtsp://, rtsps://, http:// or https:// address, a device or a file")
+
+    @property
+    def scheme(self) -> str:
+        scheme, found, _ = self.source.partition("://")
+        return scheme.lower() if found else ""
+
+
+class Transport(Section, kw_only=True):
+    address: str = "tcp://127.0.0.1:9751"
+    secret_key: Path | None = None
+    matcher_key: Path | None = None
+    worker_keys: Path | None = None
+    backlog_megabytes: Annotated[float, Meta(ge=1, le=16384)] = 64
+
+    def __post_init__(self) -> None:
+        if not self.address.startswith(("tcp://", "ipc://")):
+            raise ValueError("address must look like tcp://HOST:PORT or ipc:///PATH")
+        if not is_local(self.address) and not self.secret_key:
+            raise ValueError("an address off loopback needs secret_key; make keys with `streamwatch keys new`")
+        if bool(self.secret_key) != bool(self.matcher_key or self.worker_keys):
+            raise ValueError("secret_key goes with matcher_key on a worker, and with worker_keys on a matcher")
+
+
+class Webhook(Section, kw_only=True):
+    name: Name = "webhook"
+    url: str
+    secret: str | None = None
+    secret_file: Path | None = None
+    attach_picture: bool = False
+    report_silence: bool = False
+
+    def __post_init__(self) -> None:
+        _at_most_one("secret", self.secret, self.secret_file)
+        try:
+            parts = urlsplit(self.url)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            raise ValueError("url must look like http://HOST/PATH or https://HOST/PATH")
+
+    def signing_key(self) -> str:
+        return _secret(self.secret, self.secret_file)
+
+
+class Mqtt(Login, kw_only=True):
+    name: Name = "mqtt"
+    host: Annotated[str, Meta(pattern=r"^[^/\s]+$")]
+    port: Annotated[int, Meta(ge=1, le=65535)] = 1883
+    tls: bool = False
+    topic: Annotated[str, Meta(pattern=r"^[^#+$\s][^#+]*$")] = "streamwatch"
+    home_assistant: bool = True
+    attach_picture: bool = False
+    report_silence: bool = False
+
+
+class Log(Section, kw_only=True):
+    names: bool = False
+
+
+class Rule(Section, kw_only=True):
+    lists: list[Name] | None = None
+    cameras: list[Name] | None = None
+    sinks: list[Name] | None = None
+    cooldown_seconds: Annotated[float, Meta(ge=0)] = 0
+
+
+class Retention(Section, kw_only=True):
+    days: Annotated[float, Meta(gt=0, le=36500)] = 30
+    megabytes: Annotated[float, Meta(gt=0, le=1e9)] = 2048
+
+
+class Metrics(Section, kw_only=True):
+    listen: str = "127.0.0.1:9750"
+
+    def __post_init__(self) -> None:
+        host_and_port(self.listen)
+
+
+def _default_state_dir() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state", "streamwatch")
+
+
+class Config(Section, kw_only=True):
+    state_dir: Path = field(default_factory=_default_state_dir)
+    node: Name = field(default_factory=socket.gethostname)
+    silent_after_seconds: Annotated[float, Meta(ge=3)] = 60
+    cameras: list[Camera] = field(default=[], name="camera")
+    matching: Matching = field(default_factory=Matching)
+    transport: Transport = field(default_factory=Transport)
+    webhooks: list[Webhook] = field(default=[], name="webhook")
+    brokers: list[Mqtt] = field(default=[], name="mqtt")
+    log: Log = field(default_factory=Log)
+    rules: list[Rule] = field(default=[], name="rule")
+    retention: Retention = field(default_factory=Retention)
+    metrics: Metrics = field(default_factory=Metrics)
+
+    def __post_init__(self) -> None:
+        for kind, names in ("camera", [camera.name for camera in self.cameras]), ("sink", self.sink_names):
+            if twice := [name for name in names if names.count(name) > 1]:
+                raise ValueError(f'name: two {kind}s are called "{twice[0]}"; give each a name of its own')
+        for number, rule in enumerate(self.rules, 1):
+            if unknown := set(rule.sinks or ()) - set(self.sink_names):
+                raise ValueError(f'rule[{number}].sinks: no sink is called "{min(unknown)}"')
+
+    @property
+    def sinks(self) -> list[Webhook | Mqtt]:
+        return [*self.webhooks, *self.brokers]
+
+    @property
+    def sink_names(self) -> list[str]:
+        return [LOG_SINK, *(sink.name for sink in self.sinks)]
 
 
 def load(path: Path | None) -> Config:
+    """Relative paths in the file count from its own folder."""
     if path is None:
         return Config()
+
+    def located(text: Any) -> Path:
+        if not isinstance(text, str):
+            raise TypeError("Expected a path in quotes")
+        return path.absolute().parent / Path(text).expanduser()
+
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig"))
-        return msgspec.convert(table, Config, dec_hook=lambda _, text: path.parent / text)
-    except (OSError, ValueError, msgspec.ValidationError) as error:
-        raise InputError(f"{path}: {error}") from None
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+        if len(text) > MAX_FILE_BYTES:
+            raise InputError(f"{path}: larger than the limit of 4 MB")
+        config = msgspec.convert(tomllib.loads(text), Config, dec_hook=lambda _, value: located(value))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: {_explained(str(error))}") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+    for camera in config.cameras:
+        camera.source = camera.source if camera.scheme else str(located(camera.source))
+    if config.matching.encoder not in (None, "dlib"):
+        config.matching.encoder = str(located(config.matching.encoder))
+    return config
+
+
+def _explained(message: str) -> str:
+    """msgspec's message with the key first, and tables counted from one."""
+    reason, _, place = message.partition(" - at `$.")
+    place = re.sub(r"\[(\d+)\]", lambda index: f"[{int(index[1]) + 1}]", place.rstrip("`"))
+    if named := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", reason):
+        place = f"{place}.{named[2]}".lstrip(".")
+        sections = (Config, Camera, Matching, Transport, Webhook, Mqtt, Log, Rule, Retention, Metrics)
+        close = difflib.get_close_matches(
+            named[2], {key for each in sections for key in each.__struct_encode_fields__}, 1
+        )
+        hint = (
+            ""
+            if not close
+            else "; it belongs in another section"
+            if close[0] == named[2]
+            else f"; did you mean {close[0]}?"
+        )
+        reason = "missing" if named[1].startswith("missing") else f"unknown key{hint}"
+    elif reason == "Expected `array`, got `object`":
+        reason = f"write [[{place}]], with double brackets"
+    return f"{place}: {reason}" if place else reason
+
+
+def _at_most_one(key: str, value: str | None, file: Path | None) -> None:
+    if value is not None and file:
+        raise ValueError(f"give {key} or {key}_file, not both")
+
+
+def _secret(value: str | None, file: Path | None) -> str:
+    try:
+        return file.read_text("utf-8-sig").rstrip("\r\n") if file else value or ""
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{file}: not UTF-8 text") from None

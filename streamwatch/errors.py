@@ -1,5 +1,9 @@
-"""The failure that is the user's to fix."""
+"""The failures that are reported in one line, without a traceback."""
 
 
 class InputError(Exception):
     """Bad usage or input. The message is one line that names the cause; the exit status is 2."""
+
+
+class StoreError(Exception):
+    """The store cannot be read or written, as on a full disk. The exit status is 1."""

@@ -9,6 +9,7 @@ import numpy as np
 from streamwatch.arrays import Image, Shot
 
 MAX_VIEWS = 8
+LATEST_TIME = 1e11
 MAX_CROP_SIDE = 192
 Coordinate = Annotated[float, msgspec.Meta(ge=-1e5, le=1e5)]
 Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
@@ -49,7 +50,7 @@ class View(msgspec.Struct, frozen=True):
         return self.image, np.array(self.points)
 
 
-class Tracklet(msgspec.Struct, frozen=True):
+class Tracklet(msgspec.Struct, frozen=True, tag=True):
     """The best views of a track so far. Each update can be judged without the ones before it."""
 
     source: Annotated[str, msgspec.Meta(max_length=4096)]
@@ -62,5 +63,5 @@ class Tracklet(msgspec.Struct, frozen=True):
     views: Annotated[tuple[View, ...], msgspec.Meta(min_length=1, max_length=MAX_VIEWS)]
 
     def __post_init__(self) -> None:
-        if not -math.inf < self.start <= self.end < math.inf:
+        if not 0 <= self.start <= self.end < LATEST_TIME:
             raise ValueError("the track's times are out of order")

@@ -7,7 +7,7 @@ def alerts_after(*verdicts):
     ledger = MemoryLedger()
     for each in verdicts:
         record(each, ledger)
-    return ledger.near("door", -1e9, 1e9)
+    return ledger.related(verdict(None), -1e9, 1e9)
 
 
 def test_tracks_with_short_gaps_are_one_visit_that_shows_its_best_sighting():
@@ -31,7 +31,7 @@ def test_contradiction_withdraws_and_new_evidence_restores_under_the_same_id():
     ledger, seen = MemoryLedger(), []
     for person in "Ada", None, "Ada":
         record(verdict(person, final=False), ledger)
-        [alert] = ledger.near("door", 0, 1)
+        [alert] = ledger.related(verdict(None), 0, 1)
         seen.append((alert.id, alert.state, len(ledger.standing())))
     assert seen == [(alert.id, "open", 1), (alert.id, "withdrawn", 0), (alert.id, "open", 1)]
 

@@ -14,8 +14,9 @@ FINISHED_SIGHTINGS = 3
 
 
 class Ledger(Protocol):
-    def near(self, source: str, start: float, end: float) -> list[Alert]:
-        """The alerts of `source` that overlap a span of time, oldest first."""
+    def related(self, verdict: Verdict, start: float, end: float) -> list[Alert]:
+        """The alerts of the verdict's source in a span of time, oldest first. It may leave out those of other
+        people that the verdict's track does not uphold."""
         ...
 
     def save(self, alert: Alert, before: Alert | None) -> None: ...
@@ -23,7 +24,7 @@ class Ledger(Protocol):
 
 def record(verdict: Verdict, ledger: Ledger) -> None:
     """Apply `verdict` to the alerts in `ledger`. Applying it a second time changes nothing."""
-    alerts = ledger.near(verdict.source, verdict.start - VISIT_GAP, verdict.end + VISIT_GAP)
+    alerts = ledger.related(verdict, verdict.start - VISIT_GAP, verdict.end + VISIT_GAP)
     own = [alert for alert in alerts if alert.best.person == verdict.person]
     visit = next((alert for alert in own if _upheld_by(alert, verdict)), own[-1] if own else None)
     for alert in alerts:
@@ -57,8 +58,12 @@ class MemoryLedger:
     def __init__(self) -> None:
         self._alerts: dict[str, dict[str, Alert]] = defaultdict(dict)
 
-    def near(self, source: str, start: float, end: float) -> list[Alert]:
-        return [alert for alert in self._alerts[source].values() if alert.best.end > start and alert.best.start < end]
+    def related(self, verdict: Verdict, start: float, end: float) -> list[Alert]:
+        return [
+            alert
+            for alert in self._alerts[verdict.source].values()
+            if alert.best.end > start and alert.best.start < end
+        ]
 
     def save(self, alert: Alert, before: Alert | None) -> None:
         self._alerts[alert.best.source][alert.id] = alert

@@ -2,7 +2,7 @@
 
 import sys
 
-from streamwatch.errors import InputError
+from streamwatch.errors import InputError, StoreError
 from streamwatch.machine import keep_libraries_to_one_thread
 
 
@@ -16,6 +16,9 @@ def main() -> None:
     except InputError as error:
         warn(str(error))
         sys.exit(2)
+    except StoreError as error:
+        warn(str(error))
+        sys.exit(1)
     except OSError as error:
         warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         sys.exit(1)

@@ -1,20 +1,24 @@
 """Puts the commands together."""
 
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
 
-from streamwatch.cli import evaluate, fitting, networks, replay
+from streamwatch.cli import alerts, evaluate, fitting, networks, people, replay, service
 
 
-def group(description: str) -> typer.Typer:
-    return typer.Typer(
+def _group(description: str, commands: Sequence[Callable[..., None]]) -> typer.Typer:
+    group = typer.Typer(
         help=description,
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
+    for command in commands:
+        group.command(command.__name__.rstrip("_"))(command)
+    return group
 
 
 def _print_version(wanted: bool) -> None:
@@ -25,24 +29,22 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-app = group("Finds enrolled people in surveillance video when their faces are small.")
+Version = Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")]
+
+app = _group(
+    "Finds enrolled people in surveillance video when their faces are small.",
+    (
+        *(replay.demo, replay.replay, people.enroll),
+        *(service.run, service.worker, service.matcher, service.doctor),
+        *(fitting.train, fitting.calibrate, evaluate.evaluate),
+    ),
+)
+app.add_typer(_group("Look after the watchlist.", people.COMMANDS), name="people")
+app.add_typer(_group("List and review alerts.", alerts.COMMANDS), name="alerts")
+app.add_typer(_group("Make keys for workers and matchers on different machines.", service.KEY_COMMANDS), name="keys")
+app.add_typer(_group("Train the bundled networks.", networks.COMMANDS), name="networks")
 
 
 @app.callback()
-def _options(
-    _: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
+def _options(_: Version = False) -> None:
     pass
-
-
-for command in replay.demo, replay.replay, fitting.train, fitting.calibrate, evaluate.evaluate:
-    app.command()(command)
-
-
-for name, description, commands in (("networks", "Train the bundled networks.", networks.COMMANDS),):
-    subcommands = group(description)
-    for subcommand in commands:
-        subcommands.command(subcommand.__name__.rstrip("_"))(subcommand)
-    app.add_typer(subcommands, name=name)

@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import getpass
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,8 +11,12 @@ from streamwatch.errors import InputError
 
 if TYPE_CHECKING:
     from streamwatch.config import Config
+    from streamwatch.store.database import Store
 
-ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="The settings file.")]
+_CONFIG = typer.Option("--config", metavar="FILE", envvar="STREAMWATCH_CONFIG", help="The settings file.")
+ConfigFile = Annotated[Path | None, _CONFIG]
+RequiredConfigFile = Annotated[Path, _CONFIG]
+Limit = Annotated[int, typer.Option(min=1, max=10**9, metavar="N", help="How many to list.")]
 FootagePaths = Annotated[list[Path], typer.Argument(metavar="FOOTAGE...", help="Video files, or folders of them.")]
 GalleryFolder = Annotated[
     Path | None,
@@ -41,6 +47,17 @@ def settings(file: Path | None, **matching: object) -> "Config":
         if value is not None:
             setattr(loaded.matching, key, value)
     return loaded
+
+
+def store(file: Path | None) -> "Store":
+    from streamwatch.store.database import Store
+
+    return Store.existing(settings(file).state_dir)
+
+
+def actor() -> str:
+    """Who the audit trail names. Commands are mostly run through sudo, as the service's user."""
+    return os.environ.get("SUDO_USER") or getpass.getuser()
 
 
 def require_extra(extra: str, *modules: str) -> None:

@@ -38,6 +38,7 @@ def replay(
     start_time: Annotated[
         str | None, typer.Option(metavar="TIME", help='When the file begins, such as "2026-03-01 14:05:00".')
     ] = None,
+    store: Annotated[bool, typer.Option("--store", help="Keep the alerts in the store, for review.")] = False,
     model: options.ModelFile = None,
     encoder: options.EncoderName = None,
     config: options.ConfigFile = None,
@@ -51,14 +52,20 @@ def replay(
     files = footage_in(footage)
     started = _parse_start(start_time, files)
     check_outputs([report, video], files)
+    if store and gallery:
+        raise InputError("--store keeps alerts of enrolled people, so it cannot go with --gallery")
     recogniser = Recogniser(settings.matching)
     sought = sought_people(gallery, settings, recogniser)
-    keep = Keep(pictures=bool(report), tracks=all_tracks or bool(video), trails=bool(video))
+    keep = Keep(pictures=bool(report) or store, tracks=all_tracks or bool(video), trails=bool(video))
 
     results = []
     for result in replayed(files, recogniser, sought, keep):
         result.started = started or result.started
         results.append(result)
+        if store:
+            from streamwatch.replay.storing import store_alerts
+
+            store_alerts(options.store(config), result)
         for verdict in _listed(result, all_tracks) if as_json else ():
             print(json.dumps(result.fields(verdict)), flush=True)
     if not as_json:
@@ -93,10 +100,12 @@ def demo(
 
 
 def sought_people(gallery: Path | None, settings: "Config", recogniser: "Recogniser") -> "Sought":
+    if gallery is None:
+        from streamwatch.replay.enrolled import from_store
+
+        return from_store(settings.state_dir, recogniser.encoders)
     from streamwatch.replay.gallery import from_folder
 
-    if gallery is None:
-        raise InputError("nobody to look for: give --gallery DIR")
     return from_folder(gallery, recogniser.encoders, warn)
 
 

@@ -1,5 +1,6 @@
 """Text for people. Names and paths are shown as text, never as markup or terminal codes."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,25 @@ def warn(text: str) -> None:
 
 def say(text: str) -> None:
     print(plain(text), flush=True)
+
+
+def log_to_terminal() -> None:
+    import logging
+
+    class Plain(logging.Formatter):
+        def formatMessage(self, record: logging.LogRecord) -> str:
+            return plain(super().formatMessage(record))
+
+    # The journal adds times of its own.
+    handler = logging.StreamHandler()
+    handler.setFormatter(
+        Plain(
+            "%(levelname)s %(message)s" if "JOURNAL_STREAM" in os.environ else "%(asctime)s %(levelname)s %(message)s"
+        )
+    )
+    # Libraries stay at warnings: httpx would log each webhook's address, token and all.
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    logging.getLogger("streamwatch").setLevel(logging.INFO)
 
 
 def counted(number: int, one: str, many: str | None = None) -> str:

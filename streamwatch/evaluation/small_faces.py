@@ -174,7 +174,7 @@ def _false_alerts(study: Study, seen: dict[Camera, Seen], method: Method) -> Tab
     pooled = []
     for camera in sorted(seen, key=lambda camera: (camera.grey, camera.eye_distance)):
         photos = list(seen[camera].last)
-        others = study.different[np.ix_(photos, everyone)]
+        others = study.different[photos][:, everyone]
         # Each look is put on the last look's scale, by how much more evidence it needs.
         best = np.array([search.evidence(seen[camera].last[photo]) for photo in photos]).reshape(others.shape)
         for row, photo in zip(best, photos, strict=True):

@@ -37,7 +37,8 @@ def rescale(points: Floats, factor: float | Floats) -> Floats:
 
 def framed(size: int, span: float = 1.0) -> Floats:
     """The template in a `size` pixel chip that shows `span` times the standard chip's width."""
-    return (TEMPLATE - (CHIP_SIZE - 1) / 2) * size / (CHIP_SIZE * span) + (size - 1) / 2
+    points: Floats = (TEMPLATE - (CHIP_SIZE - 1) / 2) * size / (CHIP_SIZE * span) + (size - 1) / 2
+    return points
 
 
 def align(image: Image, points: Floats, template: Floats = TEMPLATE, size: int = CHIP_SIZE) -> Image:

@@ -5,6 +5,7 @@ import numpy as np
 
 from streamwatch.arrays import Image
 from streamwatch.faces.picture import Region, resize
+from streamwatch.ingest.zones import Zones
 
 SHRINK = 4
 CELL = 8
@@ -14,7 +15,8 @@ NOISE_MARGIN = 7
 
 
 class MotionGate:
-    def __init__(self) -> None:
+    def __init__(self, zones: Zones | None = None) -> None:
+        self._zones = zones or Zones()
         self._reference: Image = np.empty((0, 0), np.uint8)
 
     def changed(self, luma: Image) -> list[Region]:
@@ -25,6 +27,7 @@ class MotionGate:
             self._reference = small.copy()
             return [whole]
         difference = cv2.absdiff(small, self._reference)
+        self._zones.paint(difference, (0,))
         # Capped, so that what really moves hardly counts as noise.
         noise = np.minimum(difference[::5, ::5], 4).mean()
         threshold = min(max(NOISE_MARGIN * noise, LEAST_CHANGE), MOST_CHANGE)

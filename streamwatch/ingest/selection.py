@@ -15,7 +15,7 @@ from streamwatch.tracklet import MAX_VIEWS, Tracklet, View
 EARLY_VIEWS = 3
 """Views in an update before the last. Each one costs the matcher a pass of the encoder."""
 LARGE_FACE, LARGE_FACE_VIEWS = 40, 4
-GROWTH = 1.35
+GROWTH = 1.5
 SETTLE_SECONDS = 2.0
 REMINDER_SECONDS = 20.0
 SURE_SCORE = 0.7
@@ -62,15 +62,14 @@ class Selection:
         """A tracklet, if the views have become clearly better than those last sent."""
         if len(self._kept) < EARLY_VIEWS:
             return None
-        best = self._best(self._kept, EARLY_VIEWS)
-        total = sum(candidate.promise for candidate in best)
+        total = sum(sorted(candidate.promise for candidate in self._kept)[-EARLY_VIEWS:])
         # Someone who stays gets one look with every view, and does not wait for the track to end.
         settled = self._track.end - self._sent_time > SETTLE_SECONDS
         if not settled and total < GROWTH * self._sent_promise:
             return self._reminder()
         self._sent_promise = max(total, self._sent_promise)
         self._sent_time = math.inf if settled else self._track.end
-        return self._tracklet(self._all() if settled else best, final=False)
+        return self._tracklet(self._all() if settled else self._best(self._kept, EARLY_VIEWS), final=False)
 
     def finish(self) -> Tracklet | None:
         """The last tracklet, unless the track was a flicker."""

@@ -51,4 +51,4 @@ class S2R2Comparison(msgspec.Struct, frozen=True, dict=True):
         return Entries(photos, self.solver.entry_terms(photos))
 
     def compare(self, observations: list[Floats], entries: Entries) -> Floats:
-        return np.tensordot(np.float32(self.discriminant), self.solver.residuals(observations, *entries), 1)
+        return np.tensordot(np.array(self.discriminant, np.float32), self.solver.residuals(observations, *entries), 1)

@@ -4,10 +4,12 @@ import math
 
 from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
+from streamwatch.faces.picture import Region
 from streamwatch.ingest.frame import Frame
 from streamwatch.ingest.motion import MotionGate
 from streamwatch.ingest.selection import Selection
 from streamwatch.ingest.tracker import Track, Tracker
+from streamwatch.ingest.zones import Zones
 from streamwatch.tracklet import Tracklet
 
 FOLLOW_INTERVAL = 0.095
@@ -17,9 +19,14 @@ SEARCH_PIXELS_PER_SECOND = 2.5e6
 
 
 class Worker:
-    def __init__(self, source: str, finder: FaceFinder, aligner: Aligner, first_track: int = 1) -> None:
+    def __init__(
+        self, source: str, finder: FaceFinder, aligner: Aligner, zones: Zones | None = None, first_track: int = 1
+    ) -> None:
         self._source, self._finder, self._aligner = source, finder, aligner
-        self._gate = MotionGate()
+        self._zones = zones or Zones()
+        self._gate = MotionGate(self._zones)
+        self._bounds: Region | None = None
+        self.frames_analysed = 0
         self._tracker = Tracker(first_track)
         self._selections: dict[Track, Selection] = {}
         self._next_follow = self._next_search = -math.inf
@@ -32,15 +39,20 @@ class Worker:
         if time < self._next_follow or (time < self._next_search and not self._tracker.tracks):
             return []
         self._next_follow = time + FOLLOW_INTERVAL
-        regions = []
+        self.frames_analysed += 1
+        # A change of resolution moves every box.
+        tracklets = self._close(self._tracker.end_all()) if frame.bounds != self._bounds else []
+        self._bounds, regions = frame.bounds, []
         if time >= self._next_search:
             regions = self._gate.changed(frame.luma)
             wait = sum(region.area for region in regions) / SEARCH_PIXELS_PER_SECOND
             self._next_search = time + min(max(wait, SEARCH_INTERVALS[0]), SEARCH_INTERVALS[1])
         # After a hole in the footage, whoever stands in the same place need not be the same person.
-        tracklets = self._close(self._tracker.update([], time)[1])
+        tracklets += self._close(self._tracker.update([], time)[1])
         expected = [track.expected_box(time) for track in self._tracker.tracks]
-        self.seen, ended = self._tracker.update(self._finder.find(frame, regions, expected), time)
+        found = self._finder.find(frame, regions, expected)
+        faces = [face for face in found if not self._zones.cover(face.centre, frame.bounds)]
+        self.seen, ended = self._tracker.update(faces, time)
         tracklets += self._close(ended)
         for track in self.seen:
             if track not in self._selections:
@@ -51,7 +63,8 @@ class Worker:
         return tracklets
 
     def finish(self) -> list[Tracklet]:
-        """End every track, as the footage has ended."""
+        """End every track, as the footage has ended or its clock has jumped."""
+        self._next_follow = self._next_search = -math.inf
         return self._close(self._tracker.end_all())
 
     def _close(self, tracks: list[Track]) -> list[Tracklet]:

@@ -22,6 +22,7 @@ from streamwatch.pipeline.worker import Worker
 from streamwatch.replay.clock import start_time
 from streamwatch.replay.results import FileResult
 from streamwatch.tracklet import Tracklet
+from streamwatch.transport.link import Link
 from streamwatch.transport.receiver import Receiver
 from streamwatch.transport.sender import Sender
 from streamwatch.transport.wire import Message
@@ -61,7 +62,7 @@ class Replayer:
                 self._count(verdicts, result)
 
         address, stop = f"inproc://{uuid.uuid4()}", threading.Event()
-        with Receiver(address) as receiver, ThreadPoolExecutor(1) as pool, Sender(address, "replay") as sender:
+        with Receiver(address) as receiver, ThreadPoolExecutor(1) as pool, Sender(Link(address), "replay") as sender:
             work = pool.submit(self._work, result, sender, stop, on_progress)
             try:
                 while not work.done():

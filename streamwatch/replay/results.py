@@ -2,12 +2,13 @@
 
 from array import array
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from streamwatch.faces.folders import as_typed
 from streamwatch.ingest.footage import Gap
+from streamwatch.times import iso
 from streamwatch.verdict import Alert, Verdict
 
 
@@ -51,8 +52,7 @@ class FileResult:
 
     def fields(self, verdict: Verdict) -> dict[str, Any]:
         seen = self.time_of_day(verdict.start)
-        seen_at = seen and seen.astimezone(UTC).isoformat(timespec="milliseconds")
-        return verdict.fields() | {"seen_at": seen_at, "times_estimated": self.times_estimated}
+        return verdict.fields() | {"seen_at": seen and iso(seen.timestamp()), "times_estimated": self.times_estimated}
 
 
 def position(seconds: float) -> str:

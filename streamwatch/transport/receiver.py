@@ -2,49 +2,114 @@
 
 import logging
 from collections.abc import Callable
+from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 import zmq
+from msgspec.structs import replace
+from zmq.auth.thread import ThreadAuthenticator
 
 from streamwatch import metrics
-from streamwatch.transport import wire
+from streamwatch.config import Transport
+from streamwatch.errors import InputError
+from streamwatch.transport import keys, wire
 
 log = logging.getLogger(__name__)
 REMEMBERED_SENDERS = 10_000
 
 
+class AllowList:
+    """The workers' keys. The folder is read again at each handshake, so a new key needs no restart."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.names = keys.allow_list(folder)
+
+    def refresh(self) -> None:
+        try:
+            self.names = keys.allow_list(self._folder)
+        except InputError as error:
+            log.error("Keeping the worker keys that were read before: %s", error)
+
+    def callback(self, _domain: str, key: bytes) -> bool:
+        self.refresh()
+        if key.decode() not in self.names:
+            metrics.MESSAGES_DROPPED.labels("refused").inc()
+        return key.decode() in self.names
+
+
 class Receiver:
-    def __init__(self, address: str) -> None:
-        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.ROUTER)
-        self._socket.linger = 0
+    def __init__(self, address: str, settings: Transport | None = None) -> None:
+        self._done: dict[tuple[str, str], int] = {}
+        self._authenticator: ThreadAuthenticator | None = None
+        self.allowed: AllowList | None = None
+        # A context has room for one authenticator, so a guarded socket gets a context of its own.
+        self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context() if settings else zmq.Context.instance()
+        self._socket = self._context.socket(zmq.ROUTER)
+        self._socket.linger, self._socket.rcvhwm, self._socket.ipv6 = 0, 8, "[" in address
         # Past this the connection is cut unseen. Below it, an oversized message can be counted.
         self._socket.maxmsgsize = 8 * wire.MAX_MESSAGE_BYTES
-        self._socket.bind(address)
-        self._done: dict[str, int] = {}
+        try:
+            if settings and settings.secret_key:
+                self._guard(settings.secret_key, settings.worker_keys)
+            self._socket.bind(address.replace("//localhost:", "//127.0.0.1:"))
+        except zmq.ZMQError as error:
+            self.close()
+            raise InputError(f"transport.address: cannot listen on {address}: {error.strerror}") from None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._socket.close()
+        if self._authenticator:
+            self._authenticator.stop()
+        if self._context is not zmq.Context.instance():
+            self._context.term()
 
     def serve(self, handle: Callable[[wire.Message], None], seconds: float) -> None:
         """Wait up to `seconds` for one message and pass it to `handle`. If that raises, it will be sent again."""
         if not self._socket.poll(round(seconds * 1000)):
             return
-        peer, *frames = self._socket.recv_multipart()
+        peer, *frames = self._socket.recv_multipart(copy=False)
         try:
-            message = wire.decode(frames[0] if len(frames) == 1 else b"", wire.Message)
+            message = self._read(frames)
         except wire.WireError as error:
             metrics.MESSAGES_DROPPED.labels(str(error)).inc()
+            if str(error) == "version":  # The answer's own version byte tells the worker what is wrong.
+                self._socket.send_multipart([peer, wire.encode(wire.Acknowledgement(0))])
             return
-        if message.sequence <= self._done.get(message.sender, 0):
+        sender = message.node, message.sender
+        if message.sequence <= self._done.get(sender, 0):
             metrics.MESSAGES_DROPPED.labels("duplicate").inc()
         else:
             handle(message)
-            self._done.pop(message.sender, None)
-            self._done[message.sender] = message.sequence
+            self._done.pop(sender, None)
+            self._done[sender] = message.sequence
             if len(self._done) > REMEMBERED_SENDERS:
                 del self._done[next(iter(self._done))]
         self._socket.send_multipart([peer, wire.encode(wire.Acknowledgement(message.sequence))])
+
+    def _read(self, frames: list[zmq.Frame]) -> wire.Message:
+        message = wire.decode(frames[0].bytes if len(frames) == 1 else b"", wire.Message)
+        if self.allowed is None:
+            return message
+        # A worker is whoever its key says, and a key that was taken off the list stops counting at once.
+        name = self.allowed.names.get(str(frames[0].get("User-Id")))
+        if name is None:
+            raise wire.WireError("refused")
+        return replace(message, node=name)
+
+    def _guard(self, secret_key: Path, worker_keys: Path | None) -> None:
+        if worker_keys is None:
+            raise InputError("transport.worker_keys: a matcher needs a folder of the workers' public keys")
+        self._socket.curve_publickey, self._socket.curve_secretkey = keys.key_pair(secret_key)
+        self._socket.curve_server = True
+        self.allowed = AllowList(worker_keys)
+        self._authenticator = ThreadAuthenticator(self._context)
+        self._authenticator.start()
+        self._authenticator.configure_curve_callback("*", self.allowed)

@@ -3,31 +3,37 @@
 import logging
 import secrets
 import threading
-import time
 from collections import deque
+from dataclasses import dataclass
 from itertools import count
 from types import TracebackType
 from typing import Self
 
-import zmq
-
 from streamwatch import metrics
 from streamwatch.tracklet import Tracklet
 from streamwatch.transport import wire
+from streamwatch.transport.link import Link
 
 log = logging.getLogger(__name__)
-POLL_MS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class _Waiting:
+    sequence: int
+    data: bytes
+    track: tuple[str, int] | None
 
 
 class Sender:
-    def __init__(self, address: str, node: str, backlog_bytes: int = 4 << 20, resend_seconds: float = 2) -> None:
-        self._address, self._node, self._limit, self._patience = address, node, backlog_bytes, resend_seconds
+    def __init__(self, link: Link, node: str, backlog_bytes: float = 4 << 20, resend_seconds: float = 2) -> None:
+        self._link, self._node, self._limit, self._patience = link, node, backlog_bytes, resend_seconds
         self._identity, self._sequence = secrets.token_hex(8), count(1)
-        self._backlog: deque[tuple[int, bytes]] = deque()
+        self._backlog: deque[_Waiting] = deque()
         self._bytes = 0
         self._changed = threading.Condition()
         self._closed = False
-        self._thread = threading.Thread(target=self._deliver, name="sender")
+        self._thread = threading.Thread(target=self._deliver, name="sender", daemon=True)
+        self.trouble: str | None = "the matcher has not answered yet"
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -38,16 +44,27 @@ class Sender:
             self._closed = True
             self._changed.notify_all()
         self._thread.join()
+        self._link.close()
+        metrics.TRACKLETS_DROPPED.labels("shutdown").inc(sum(waiting.track is not None for waiting in self._backlog))
 
-    def send(self, body: Tracklet) -> None:
-        """Queue `body`, after waiting for room."""
-        sequence = next(self._sequence)
-        data = wire.encode(wire.Message(self._node, self._identity, sequence, body))
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive()
+
+    def send(self, tracklet: Tracklet) -> None:
+        """Queue `tracklet` after waiting for room. Recorded footage can wait, and so loses nothing."""
         with self._changed:
             self._changed.wait_for(lambda: self._closed or self._bytes < self._limit)
-            self._backlog.append((sequence, data))
-            self._bytes += len(data)
-            self._changed.notify_all()
+            self._append(tracklet)
+
+    def offer(self, body: Tracklet | wire.Status) -> None:
+        """Queue `body` at once, making room if need be. A live camera cannot wait."""
+        with self._changed:
+            if isinstance(body, wire.Status) and any(waiting.track is None for waiting in self._backlog):
+                return
+            self._append(body)
+            while self._bytes > self._limit and len(self._backlog) > 2:
+                self._drop_one()
 
     def flush(self, seconds: float | None = None) -> bool:
         """Wait until everything has been acknowledged. Returns whether it was."""
@@ -55,28 +72,45 @@ class Sender:
             self._changed.wait_for(lambda: self._closed or not self._backlog, seconds)
             return not self._backlog
 
-    def _deliver(self) -> None:
-        socket: zmq.Socket[bytes]
-        with zmq.Context.instance().socket(zmq.DEALER) as socket:
-            socket.linger = 0
-            socket.connect(self._address)
-            while True:
-                with self._changed:
-                    self._changed.wait_for(lambda: self._closed or self._backlog)
-                    if self._closed:
-                        return
-                    sequence, data = self._backlog[0]
-                socket.send(data)
-                if not self._acknowledged(socket, sequence):
-                    metrics.RESENDS.inc()
-                    continue
-                with self._changed:
-                    self._bytes -= len(self._backlog.popleft()[1])
-                    self._changed.notify_all()
+    def _append(self, body: Tracklet | wire.Status) -> None:
+        sequence = next(self._sequence)
+        data = wire.encode(wire.Message(self._node, self._identity, sequence, body))
+        self._backlog.append(
+            _Waiting(sequence, data, (body.source, body.track) if isinstance(body, Tracklet) else None)
+        )
+        self._resize(len(data))
 
-    def _acknowledged(self, socket: zmq.Socket[bytes], sequence: int) -> bool:
-        deadline = time.monotonic() + self._patience
-        while not self._closed and time.monotonic() < deadline:
-            if socket.poll(POLL_MS) and wire.decode(socket.recv(), wire.Acknowledgement).sequence == sequence:
-                return True
-        return False
+    def _drop_one(self) -> None:
+        """An update that a later one of its track replaces goes first, and otherwise the oldest tracklet."""
+        tracklets = [waiting for waiting in list(self._backlog)[1:] if waiting.track]
+        newest = {waiting.track: waiting for waiting in tracklets}
+        superseded = next((waiting for waiting in tracklets if newest[waiting.track] is not waiting), None)
+        metrics.TRACKLETS_DROPPED.labels("superseded" if superseded else "backlog").inc()
+        self._remove(superseded or tracklets[0])
+
+    def _remove(self, waiting: _Waiting) -> None:
+        self._backlog.remove(waiting)
+        self._resize(-len(waiting.data))
+
+    def _resize(self, change: int) -> None:
+        self._bytes += change
+        metrics.BACKLOG.set(len(self._backlog))
+        self._changed.notify_all()
+
+    def _deliver(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._closed or self._backlog)
+                if self._closed:
+                    return
+                first = self._backlog[0]
+            trouble = self._link.exchange(first.data, first.sequence, self._patience, lambda: self._closed)
+            if trouble != self.trouble and not self._closed:
+                log.log(logging.WARNING if trouble else logging.INFO, "Transport: %s", trouble or "the matcher answers")
+            self.trouble = trouble
+            metrics.MATCHER_CONNECTED.set(trouble is None)
+            if trouble:
+                metrics.RESENDS.inc()
+            else:
+                with self._changed:
+                    self._remove(first)

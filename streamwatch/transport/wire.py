@@ -12,12 +12,19 @@ MAX_MESSAGE_BYTES = 1 << 20
 Name = Annotated[str, msgspec.Meta(max_length=256)]
 
 
+class Status(msgspec.Struct, frozen=True, tag=True):
+    """Sent every second, so that silence means something."""
+
+    cameras: Annotated[dict[Name, bool], msgspec.Meta(max_length=4096)]
+    """Whether each is up."""
+
+
 class Message(msgspec.Struct, frozen=True):
     node: Name
     sender: Name
     """Drawn anew at each start, so that `sequence` may begin again."""
     sequence: int
-    body: Tracklet
+    body: Tracklet | Status
 
 
 class Acknowledgement(msgspec.Struct, frozen=True):
@@ -25,7 +32,7 @@ class Acknowledgement(msgspec.Struct, frozen=True):
 
 
 class WireError(Exception):
-    """Its one argument is `malformed`, `oversized` or `version`."""
+    """Its one argument is `malformed`, `oversized`, `version` or `refused`."""
 
 
 Decoded = TypeVar("Decoded", Message, Acknowledgement)

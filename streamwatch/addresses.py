@@ -1,0 +1,21 @@
+"""Network addresses as the settings give them."""
+
+from ipaddress import ip_address
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or not 0 < int(port) < 65536:
+        raise ValueError(f'"{address}" is not HOST:PORT')
+    return host.strip("[]"), int(port)
+
+
+def is_local(endpoint: str) -> bool:
+    """Whether only this machine can reach a ZeroMQ endpoint."""
+    if not endpoint.startswith("tcp://"):
+        return True
+    host, _ = host_and_port(endpoint.removeprefix("tcp://"))
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

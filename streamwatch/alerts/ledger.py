@@ -1,0 +1,62 @@
+"""Keeps visits in the store, and queues each new alert or change of state for the sinks that the rules name."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from streamwatch import metrics
+from streamwatch.config import Rule
+from streamwatch.store import alerts, outbox, people
+from streamwatch.verdict import Alert, Verdict
+
+
+class Routing:
+    def __init__(self, rules: Sequence[Rule], sinks: Sequence[str]) -> None:
+        self._rules, self._sinks = rules or [Rule()], sinks
+
+    def cooldowns(self, list_name: str, camera: str) -> dict[str, float]:
+        """The sinks that are to hear of such an alert, each with the shortest cooldown of its rules."""
+        found: dict[str, float] = {}
+        for rule in self._rules:
+            if (rule.lists is None or list_name in rule.lists) and (rule.cameras is None or camera in rule.cameras):
+                for sink in self._sinks if rule.sinks is None else rule.sinks:
+                    found[sink] = min(found.get(sink, rule.cooldown_seconds), rule.cooldown_seconds)
+        return found
+
+
+class StoreLedger:
+    """For one transaction."""
+
+    def __init__(self, connection: Connection, node: str, routing: Routing) -> None:
+        self._connection, self._node, self._routing = connection, node, routing
+        self.changed: list[Alert] = []
+        """The alerts that are new or in a new state."""
+
+    def related(self, verdict: Verdict, start: float, end: float) -> list[Alert]:
+        return alerts.related(self._connection, self._node, verdict, start, end)
+
+    def save(self, alert: Alert, before: Alert | None) -> None:
+        person = people.find(self._connection, alert.best.person or "")
+        if person is None:  # Erased a moment ago.
+            return
+        alerts.save(self._connection, alert, self._node, person.id, new=before is None)
+        told = alerts.sinks_told(self._connection, alert.id)
+        if before is None or before.state != alert.state:
+            self.changed.append(alert)
+            for sink in told:
+                outbox.add_alert(self._connection, sink, alert.id, alert.state)
+        if alert.state == "open" and (due := self._due(alert, person, told, new=before is None)):
+            alerts.set_sinks_told(self._connection, alert.id, told + due)
+            for sink in due:
+                outbox.add_alert(self._connection, sink, alert.id, alert.state, caused=alert.best.end)
+
+    def _due(self, alert: Alert, person: people.Person, told: list[str], new: bool) -> list[str]:
+        due, source, start = [], alert.best.source, alert.best.start
+        for sink, cooldown in self._routing.cooldowns(person.list, source).items():
+            if sink in told:
+                continue
+            if sink not in alerts.told_since(self._connection, person.id, self._node, source, start - cooldown, start):
+                due.append(sink)
+            elif new:
+                metrics.ALERTS_HELD.labels(sink).inc()
+        return due

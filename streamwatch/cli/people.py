@@ -1,0 +1,222 @@
+"""`enroll` and `people`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from streamwatch import times
+from streamwatch.cli import options
+from streamwatch.cli.terminal import counted, print_table, progress_bar, say, warn
+from streamwatch.errors import InputError
+
+if TYPE_CHECKING:
+    from streamwatch.store.people import Details, Person
+    from streamwatch.watchlist.enrolling import Request
+
+Name = Annotated[str, typer.Argument(help="As it was enrolled.")]
+ListName = Annotated[str | None, typer.Option("--list", metavar="LIST", help="The list that the person is on.")]
+Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why the person is looked for.")]
+Expires = Annotated[
+    str | None, typer.Option(metavar="DATE", help='The last day to look, such as 2027-03-01, or "never".')
+]
+
+
+def enroll(
+    what: Annotated[list[str], typer.Argument(metavar="DIR | FILE.csv | NAME PHOTO...")],
+    list_name: ListName = None,
+    reason: Reason = None,
+    expires: Expires = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Take a photo although it seems to be of someone else.")
+    ] = False,
+    config: options.ConfigFile = None,
+) -> None:
+    """Put people on the watchlist, or add photos of them."""
+    from streamwatch.faces.encoders import Encoders
+    from streamwatch.store.database import Store
+    from streamwatch.watchlist.enrolling import enrol
+
+    settings = options.settings(config)
+    requests = _requests(what, _details(list_name, reason, expires))
+    encoders, outcomes = Encoders(settings.matching.encoder), []
+    with progress_bar("Enrolling", len(requests)) as on_progress:
+        for outcome in enrol(Store(settings.state_dir), encoders, requests, options.actor(), force):
+            outcomes.append(outcome)
+            on_progress(len(outcomes))
+            for remark in outcome.remarks:
+                warn(remark)
+    place = settings.state_dir
+    done = counted(sum(outcome.enrolled for outcome in outcomes), "person", "people")
+    say(f"Enrolled {done} with {counted(sum(outcome.added for outcome in outcomes), 'new photo')} in {place}.")
+    if left_out := [outcome.name for outcome in outcomes if not outcome.enrolled]:
+        raise InputError(f"No usable photo of: {', '.join(left_out)}")
+
+
+def _requests(what: list[str], details: "Details") -> "list[Request]":
+    from streamwatch.faces.folders import files_under, people_in
+    from streamwatch.faces.photos import SUFFIXES
+    from streamwatch.watchlist.enrolling import Request
+    from streamwatch.watchlist.sheet import read_sheet
+
+    first = Path(what[0])
+    if len(what) > 1:
+        if first.suffix.lower() in SUFFIXES and first.is_file():
+            raise InputError(f"{first} is a photo; the person's name comes first: enroll NAME PHOTO...")
+        photos = [
+            photo
+            for path in map(Path, what[1:])
+            for photo in (files_under(path, SUFFIXES) if path.is_dir() else [path])
+        ]
+        return [Request(what[0], photos, details)]
+    if first.suffix.lower() in (".csv", ".tsv", ".txt"):
+        return read_sheet(first, details)
+    if not first.is_dir():
+        raise InputError(f"{first}: not a folder or a CSV file; for one person, give a NAME and then the photos")
+    if found := people_in(first):
+        return [Request(name, photos, details) for name, photos in found.items()]
+    raise InputError(f"{first}: holds nobody; it should hold NAME.jpg or NAME/*.jpg")
+
+
+def _details(list_name: str | None, reason: str | None, expires: str | None) -> "Details":
+    from streamwatch.store.people import Details, checked_reason, tidy
+
+    details = Details()
+    if list_name is not None:
+        details["list"] = tidy(list_name)
+    if reason is not None:
+        details["reason"] = checked_reason(reason)
+    if expires is not None:
+        details["expires"] = times.parse_expiry(expires)
+    return details
+
+
+def _fields(person: "Person") -> dict[str, Any]:
+    return person._asdict() | {
+        "expires": person.expires and times.iso(person.expires),
+        "enrolled": times.iso(person.enrolled),
+    }
+
+
+def list_(list_name: ListName = None, as_json: options.AsJson = False, config: options.ConfigFile = None) -> None:
+    """List the enrolled people."""
+    import time
+
+    from streamwatch.store import people
+
+    with options.store(config).reading() as connection:
+        listed = [person for person in people.listed(connection) if list_name in (None, person.list)]
+    if as_json:
+        for person in listed:
+            print(json.dumps(_fields(person)))
+        return
+    expiries = [
+        "" if p.expires is None else times.local(p.expires) + " (expired)" * (p.expires < time.time()) for p in listed
+    ]
+    rows = ((p.id, p.name, p.list, p.photos, expiry, p.reason) for p, expiry in zip(listed, expiries, strict=True))
+    print_table(("Id", "Name", "List", "Photos", "Expires", "Reason"), rows)
+
+
+def show(
+    name: Name,
+    pictures: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the person's photos here.")] = None,
+    as_json: options.AsJson = False,
+    config: options.ConfigFile = None,
+) -> None:
+    """Show what is stored about a person."""
+    from streamwatch.store import alerts, people
+
+    with options.store(config).reading() as connection:
+        person = people.require(connection, name)
+        photos = people.stored_photos(connection, person.id)
+        fields = _fields(person) | {"alerts": len(alerts.summaries(connection, person=person.name))}
+    fields["eye_distances"] = [round(photo["eye_distance"]) for photo in photos]
+    for line in (
+        [json.dumps(fields)]
+        if as_json
+        else (f"{key}: {'-' if value in (None, '') else value}" for key, value in fields.items())
+    ):
+        say(line)
+    if pictures:
+        pictures.mkdir(parents=True, exist_ok=True)
+        for number, photo in enumerate(photos, 1):
+            (pictures / f"{person.id}-{number}.jpg").write_bytes(photo["picture"])
+
+
+def set_(
+    name: Name,
+    list_name: ListName = None,
+    reason: Reason = None,
+    expires: Expires = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Change a person's list, reason or expiry."""
+    from streamwatch.store import people
+
+    details = _details(list_name, reason, expires)
+    if not details:
+        raise InputError("nothing to change: give --list, --reason or --expires")
+    with options.store(config).writing() as connection:
+        people.put(connection, people.require(connection, name).name, details, options.actor())
+    say(f"Changed {name}.")
+
+
+def erase(names: Annotated[list[str], typer.Argument(metavar="NAME...")], config: options.ConfigFile = None) -> None:
+    """Erase people with their photos and alerts, for good."""
+    from streamwatch.store import people
+
+    people.erase(options.store(config), names, options.actor())
+    say(f"Erased {', '.join(names)}.")
+
+
+def export(
+    file: Annotated[Path, typer.Argument(help="The ZIP file to write.")], config: options.ConfigFile = None
+) -> None:
+    """Write the watchlist, with its photos, to one file."""
+    from streamwatch.files import check_writable
+    from streamwatch.watchlist import bundle
+
+    check_writable(file)
+    say(f"Wrote {counted(bundle.export(options.store(config), file, options.actor()), 'person', 'people')} to {file}.")
+
+
+def import_(
+    file: Annotated[Path, typer.Argument(help="A file from `people export`.")], config: options.ConfigFile = None
+) -> None:
+    """Add the people in an exported file."""
+    from streamwatch.faces.encoders import Encoders
+    from streamwatch.store.database import Store
+    from streamwatch.watchlist import bundle
+
+    settings = options.settings(config)
+    added, taken = bundle.restore(Store(settings.state_dir), Encoders(settings.matching.encoder), file, options.actor())
+    say(f"Imported {counted(added, 'person', 'people')}.")
+    if taken:
+        warn(f"Left as they are, as these names are enrolled already: {', '.join(taken)}")
+
+
+def audit(limit: options.Limit = 100, as_json: options.AsJson = False, config: options.ConfigFile = None) -> None:
+    """List the newest enrolments, erasures and reviews."""
+    from streamwatch.store.audit import trail
+
+    with options.store(config).reading() as connection:
+        entries = trail(connection, limit)
+    if as_json:
+        for entry in entries:
+            print(json.dumps(entry._asdict() | {"time": times.iso(entry.time)}))
+        return
+    rows = (
+        (
+            times.local(e.time),
+            e.actor,
+            e.action,
+            f"{e.person_id} {e.person or '(erased)'}" if e.person_id else "",
+            (e.alert_id or "")[:8],
+        )
+        for e in entries
+    )
+    print_table(("Time", "By", "Action", "Person", "Alert"), rows)
+
+
+COMMANDS = (list_, show, set_, erase, export, import_, audit)

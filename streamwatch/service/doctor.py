@@ -1,0 +1,170 @@
+"""Tries everything that the settings name, and says what to fix."""
+
+import re
+import secrets
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+
+from streamwatch.alerts.evidence import jpeg
+from streamwatch.alerts.messages import Sink, SinkError
+from streamwatch.alerts.sinks import open_sinks
+from streamwatch.arrays import Image
+from streamwatch.config import LOG_SINK, Camera, Config
+from streamwatch.errors import InputError, StoreError
+from streamwatch.faces.aligner import Aligner
+from streamwatch.faces.finder import FaceFinder
+from streamwatch.faces.quality import BAND_EDGES
+from streamwatch.faces.views import crop
+from streamwatch.files import write_atomically
+from streamwatch.ingest import live
+from streamwatch.ingest.frame import Frame
+from streamwatch.ingest.zones import Zones
+from streamwatch.pipeline.recogniser import Recogniser
+from streamwatch.store import people
+from streamwatch.store.database import Store
+from streamwatch.transport import keys, wire
+from streamwatch.transport.link import Link
+
+WATCH_SECONDS = 2
+LOW_DISK_BYTES = 100 << 20
+GOOD_EYE_DISTANCE = 10
+
+
+class Finding(NamedTuple):
+    subject: str
+    ok: bool
+    text: str
+
+
+def examine(config: Config, role: str, pictures: Path | None) -> Iterator[Finding]:
+    checks: dict[str, Callable[[], str]] = {}
+    if role != "matcher":
+        if not config.cameras:
+            yield Finding("cameras", False, "there are none; add a [[camera]] with a name and a source")
+        for number, camera in enumerate(config.cameras, 1):
+            stem = re.sub(r"[^\w-]", "_", camera.name)[:60]
+            picture = pictures and pictures / f"{number}-{stem}.jpg"
+            checks[f"camera {camera.name}"] = partial(_camera, camera, picture)
+    if role != "run":
+        checks["keys"] = partial(_keys, config, role)
+    if role == "worker":
+        checks["matcher"] = partial(_matcher, config)
+    else:
+        checks |= {"model": partial(_model, config), "watchlist": partial(_watchlist, config)}
+        try:
+            checks |= {
+                f"sink {sink.name}": partial(_sink, sink) for sink in open_sinks(config) if sink.name != LOG_SINK
+            }
+        except InputError as error:
+            yield Finding("sinks", False, str(error))
+    with ThreadPoolExecutor(8) as pool:
+        yield from pool.map(_run, checks, checks.values())
+
+
+def _run(subject: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(subject, True, check())
+    except (InputError, StoreError, SinkError, live.SourceError) as error:
+        return Finding(subject, False, str(error))
+
+
+def _camera(camera: Camera, picture: Path | None) -> str:
+    times, last = [], None
+    try:
+        for last in live.frames(camera, live.Counts(), lambda: False):
+            times.append(last.time)
+            if last.time - times[0] >= WATCH_SECONDS:
+                break
+    except live.SourceError as error:
+        raise live.SourceError(f"{error}; check its source, username and password") from None
+    assert last is not None
+    image, distances = _drawn(last, Zones(camera.ignore))
+    rate = (len(times) - 1) / max(times[-1] - times[0], 1e-3)
+    text = f"{last.bounds.width}×{last.bounds.height} at {rate:.0f} frames a second"
+    if distances:
+        text += f"; eye distances {', '.join(f'{distance:.0f}' for distance in sorted(distances))} px"
+        text += "; zoom in or move closer if faces get no larger" * (max(distances) < GOOD_EYE_DISTANCE)
+    if picture:
+        write_atomically(picture, jpeg(image))
+        text += f"; saved {picture}"
+    return text
+
+
+def _drawn(frame: Frame, zones: Zones) -> tuple[Image, list[float]]:
+    plain = frame.cut(frame.bounds, (frame.bounds.width, frame.bounds.height))
+    tinted, aligner, distances = plain.copy(), Aligner(), []
+    zones.paint(tinted, (0, 0, 200))
+    image = cv2.addWeighted(plain, 0.55, tinted, 0.45, 0)
+    for face in FaceFinder().find(frame, [frame.bounds]):
+        if not zones.cover(face.centre, frame.bounds):
+            distances.append(distance := crop(frame, face).measured(aligner).eye_distance)
+            colour = (
+                (0, 220, 0)
+                if distance >= GOOD_EYE_DISTANCE
+                else (0, 200, 255)
+                if distance >= BAND_EDGES[0]
+                else (0, 0, 255)
+            )
+            x, y, width, height = face.box.round().astype(int).tolist()
+            cv2.rectangle(image, (x, y), (x + width, y + height), colour, 1)
+            cv2.putText(image, f"{distance:.0f} px", (x, max(y - 4, 14)), colour, cv2.FontFace("sans"), 16, 600)
+    return image, distances
+
+
+def _keys(config: Config, role: str) -> str:
+    transport = config.transport
+    if transport.secret_key is None:
+        return "none, which is enough on loopback"
+    keys.key_pair(transport.secret_key)
+    if transport.secret_key.stat().st_mode & 0o007:
+        raise InputError(f"every user can read {transport.secret_key}; run chmod o= on it")
+    if role == "worker":
+        return "the secret key is readable"
+    workers = keys.allow_list(transport.worker_keys) if transport.worker_keys else {}
+    if not workers:
+        raise InputError("no worker is allowed; copy each worker's .key file into the worker_keys folder")
+    return f"allowed workers: {', '.join(workers.values())}"
+
+
+def _matcher(config: Config) -> str:
+    # The matcher acknowledges a number that it has passed without acting on the message.
+    ping = wire.encode(wire.Message(config.node, secrets.token_hex(8), 0, wire.Status({})))
+    with closing(Link(config.transport.address, config.transport)) as link:
+        if trouble := link.exchange(ping, 0, 3, lambda: False):
+            raise InputError(trouble)
+    return f"answers at {config.transport.address}"
+
+
+def _model(config: Config) -> str:
+    Recogniser(config.matching)
+    return f"method {config.matching.method}, false-alert rate {config.matching.false_alert_rate:g}"
+
+
+def _watchlist(config: Config) -> str:
+    with Store.existing(config.state_dir).writing() as connection:
+        current = [person for person in people.listed(connection) if (person.expires or float("inf")) > time.time()]
+    if not current:
+        raise InputError("nobody is being looked for; use `streamwatch enroll`")
+    if shutil.disk_usage(config.state_dir).free < LOW_DISK_BYTES:
+        raise InputError(f"the disk of {config.state_dir} is nearly full; free some room or lower [retention]")
+    lists = {person.list for person in current}
+    routed = {name for rule in config.rules for name in (lists if rule.lists is None else rule.lists)}
+    if config.rules and (unrouted := lists - routed):
+        raise InputError(f'no [[rule]] covers the list "{min(unrouted)}", so its alerts reach no sink')
+    return f"{len(current)} enrolled, on {', '.join(sorted(lists))}"
+
+
+def _sink(sink: Sink) -> str:
+    try:
+        sink.check()
+    except SinkError as error:
+        raise SinkError(f"{error}; check its address and login") from None
+    return "accepts connections"

@@ -1,0 +1,52 @@
+"""Keeps a search up to date with the watchlist, without holding up the matching."""
+
+import logging
+import threading
+import time
+
+from streamwatch import metrics
+from streamwatch.errors import StoreError
+from streamwatch.matching.search import Search
+from streamwatch.pipeline.recogniser import Recogniser
+from streamwatch.pipeline.watchlist import load_gallery
+from streamwatch.store import audit, people
+from streamwatch.store.database import Store
+
+log = logging.getLogger(__name__)
+POLL_SECONDS = 0.5
+
+
+class WatchlistFollower(threading.Thread):
+    def __init__(self, store: Store, recogniser: Recogniser) -> None:
+        super().__init__(name="watchlist", daemon=True)
+        self._store, self.recogniser = store, recogniser
+        self._stopping = threading.Event()
+        self._version = self._current_version()
+        self.search = self._load()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def run(self) -> None:
+        metrics.WATCHLIST.set(len(self.search.gallery.names))
+        while not self._stopping.wait(POLL_SECONDS):
+            try:
+                if (version := self._current_version()) != self._version:
+                    self.search, self._version = self._load(), version
+                    metrics.WATCHLIST.set(len(self.search.gallery.names))
+            except StoreError:
+                metrics.STORE_FAILURES.inc()
+
+    def _current_version(self) -> tuple[int, float | None]:
+        with self._store.reading() as connection:
+            return audit.last_watchlist_change(connection), people.next_expiry(connection, time.time())
+
+    def _load(self) -> Search:
+        search = self.recogniser.search(load_gallery(self._store, self.recogniser.encoders, time.time(), save=True))
+        if count := len(search.gallery.names):
+            for band in range(len(self.recogniser.model.bands)):
+                search.band(band)
+            log.info("Watchlist: looking for %d", count)
+        else:
+            log.warning("Watchlist: nobody is enrolled, so there will be no alerts; use `streamwatch enroll`")
+        return search

@@ -1,0 +1,163 @@
+"""The matcher's half of the service: verdicts into the store, and from there to the sinks."""
+
+import logging
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import get_args
+
+from streamwatch import metrics
+from streamwatch.alerts import visits
+from streamwatch.alerts.courier import Courier
+from streamwatch.alerts.ledger import Routing, StoreLedger
+from streamwatch.alerts.silence import Silence
+from streamwatch.alerts.sinks import open_sinks
+from streamwatch.config import LOG_SINK, Config
+from streamwatch.errors import StoreError
+from streamwatch.pipeline.matcher import Matcher
+from streamwatch.pipeline.recogniser import Recogniser
+from streamwatch.service.following import WatchlistFollower
+from streamwatch.service.role import Role
+from streamwatch.store import outbox, retention
+from streamwatch.store.database import Store
+from streamwatch.tracklet import Tracklet
+from streamwatch.transport.receiver import Receiver
+from streamwatch.transport.wire import Message, Status
+from streamwatch.verdict import Outcome, State
+
+log = logging.getLogger(__name__)
+CHORE_SECONDS, RETENTION_SECONDS = 1, 60
+TROUBLE_SECONDS = 5
+"""A failed write counts against readiness for longer than a worker waits to send again."""
+LEAST_FREE_BYTES = 4 << 20
+COURIER_STOP_SECONDS = 6
+
+
+@dataclass
+class _Setup:
+    """All that depends on the settings, so that a reload replaces it as one."""
+
+    config: Config
+    follower: WatchlistFollower
+    couriers: list[Courier]
+    matchers: dict[str, Matcher] = field(default_factory=dict)
+
+    @property
+    def threads(self) -> list[WatchlistFollower | Courier]:
+        return [self.follower, *self.couriers]
+
+    def stop(self) -> None:
+        for thread in self.threads:
+            thread.stop()
+        deadline = time.monotonic() + COURIER_STOP_SECONDS
+        for courier in self.couriers:
+            courier.join(max(deadline - time.monotonic(), 0))
+
+
+class MatcherRole(Role):
+    registry = metrics.MATCHER
+
+    def __init__(self, config: Config, receiver: Receiver) -> None:
+        super().__init__()
+        self._store, self._receiver = Store(config.state_dir), receiver
+        self._silence = Silence(self._store, time.monotonic())
+        self._trouble, self._trouble_until = "", 0.0
+        self._chores_due = self._retention_due = 0.0
+        self._setup: _Setup | None = None
+        self._wanted: _Setup
+        self.prepare(config)()
+
+    def prepare(self, config: Config) -> Callable[[], None]:
+        couriers = [Courier(self._store, sink) for sink in open_sinks(config)]
+        setup = _Setup(config, WatchlistFollower(self._store, Recogniser(config.matching)), couriers)
+        return lambda: setattr(self, "_wanted", setup)
+
+    def step(self) -> None:
+        setup = self._take_on(self._wanted)
+        try:
+            self._receiver.serve(lambda message: self._handle(message, setup), 0.2)
+            if time.monotonic() >= self._chores_due:
+                self._chores_due = time.monotonic() + CHORE_SECONDS
+                self._do_chores(setup)
+        except StoreError as error:
+            metrics.STORE_FAILURES.inc()
+            if time.monotonic() > self._trouble_until:
+                log.error("Withholding acknowledgements: %s", error)
+            self._trouble, self._trouble_until = str(error), time.monotonic() + TROUBLE_SECONDS
+
+    def close(self) -> None:
+        self._receiver.close()
+        if self._setup:
+            self._setup.stop()
+        self._store.close()
+
+    def not_ready(self) -> str | None:
+        if shutil.disk_usage(self._store.path.parent).free < LEAST_FREE_BYTES:
+            return "the disk of state_dir is full"
+        return self._trouble if time.monotonic() < self._trouble_until else None
+
+    def _take_on(self, wanted: _Setup) -> _Setup:
+        if wanted is not self._setup:
+            if self._setup:
+                self._setup.stop()
+            metrics.OUTBOX.clear()
+            for thread in wanted.threads:
+                thread.start()
+            self._setup, self._retention_due = wanted, 0
+            if self._receiver.allowed:
+                self._receiver.allowed.refresh()
+        return wanted
+
+    def _handle(self, message: Message, setup: _Setup) -> None:
+        body = message.body
+        self._silence.hear(message.node, body.cameras if isinstance(body, Status) else None, time.monotonic())
+        if isinstance(body, Status):
+            for camera in body.cameras:
+                for metric, values in (metrics.VERDICTS, get_args(Outcome)), (metrics.ALERTS, get_args(State)[:2]):
+                    for value in values:
+                        metric.labels(camera, value)
+            return
+        try:
+            with metrics.MATCH_TIME.time():
+                self._judge(message.node, body, setup)
+        except StoreError:
+            raise
+        except Exception:  # Sent again, it would fail again and block all that follows.
+            metrics.MESSAGES_DROPPED.labels("failed").inc()
+            log.exception("Dropped a tracklet of %r that could not be judged", body.source)
+
+    def _judge(self, node: str, tracklet: Tracklet, setup: _Setup) -> None:
+        if node not in setup.matchers:
+            setup.matchers[node] = setup.follower.recogniser.matcher(setup.follower.search)
+        matcher = setup.matchers[node]
+        matcher.search = setup.follower.search
+        verdicts = matcher.judge(tracklet)
+        with self._store.writing() as connection:
+            ledger = StoreLedger(connection, node, Routing(setup.config.rules, setup.config.sink_names))
+            for verdict in verdicts:
+                visits.record(verdict, ledger)
+        for courier in setup.couriers if any(verdict.person for verdict in verdicts) or ledger.changed else ():
+            courier.wake()
+        for alert in ledger.changed:
+            metrics.ALERTS.labels(tracklet.source, alert.state).inc()
+        for verdict in verdicts if tracklet.final else ():
+            metrics.VERDICTS.labels(tracklet.source, verdict.verdict).inc()
+
+    def _do_chores(self, setup: _Setup) -> None:
+        config = setup.config
+        if dead := [thread.name for thread in setup.threads if not thread.is_alive()]:
+            raise RuntimeError(f"the thread of the {dead[0]} has ended")
+        with self._store.reading() as connection:
+            waiting = outbox.sizes(connection)
+        for sink in config.sink_names:
+            metrics.OUTBOX.labels(sink).set(waiting.pop(sink, 0))
+        if waiting:
+            with self._store.writing() as connection:
+                metrics.OUTBOX_DROPPED.inc(outbox.drop_other_than(connection, config.sink_names))
+            log.warning("Dropped the messages for sinks that are no longer configured: %s", waiting)
+        listeners = [LOG_SINK, *(sink.name for sink in config.sinks if sink.report_silence)]
+        self._silence.review(time.monotonic(), config.silent_after_seconds, listeners)
+        if time.monotonic() >= self._retention_due:
+            self._retention_due = time.monotonic() + RETENTION_SECONDS
+            retention.expire(self._store, config.retention, time.time())

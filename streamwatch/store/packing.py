@@ -1,0 +1,50 @@
+"""Views and verdicts as they are stored: MessagePack, with the pixels as an ordinary picture file."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import msgspec
+import numpy as np
+
+from streamwatch.tracklet import View
+from streamwatch.verdict import Verdict
+
+LOSSLESS = ".png", ()
+PHOTO = ".jpg", (cv2.IMWRITE_JPEG_QUALITY, 97)
+
+
+def view_fields(view: View, kind: tuple[str, Sequence[int]]) -> dict[str, Any]:
+    fields = msgspec.structs.asdict(view)
+    del fields["bgr"], fields["width"], fields["height"]
+    return fields | {"picture": cv2.imencode(kind[0], view.image, kind[1])[1].tobytes()}
+
+
+def view_from(fields: dict[str, Any]) -> View:
+    image = cv2.imdecode(np.frombuffer(fields["picture"], np.uint8), cv2.IMREAD_COLOR)
+    if image is None:
+        raise ValueError("the picture is damaged")
+    return msgspec.convert(fields | {"bgr": image.tobytes(), "height": image.shape[0], "width": image.shape[1]}, View)
+
+
+def pack_photo(view: View) -> bytes:
+    return msgspec.msgpack.encode(view_fields(view, PHOTO))
+
+
+def unpack_photo(data: bytes) -> View:
+    return view_from(msgspec.msgpack.decode(data))
+
+
+def pack_verdicts(verdicts: Sequence[Verdict]) -> bytes:
+    """Only the first candidate is kept. The others' names would outlive their erasure."""
+    rows = [
+        msgspec.structs.asdict(verdict)
+        | {"candidates": verdict.candidates[:1], "views": [view_fields(view, LOSSLESS) for view in verdict.views]}
+        for verdict in verdicts
+    ]
+    return msgspec.msgpack.encode(rows)
+
+
+def unpack_verdicts(data: bytes) -> list[Verdict]:
+    rows = msgspec.msgpack.decode(data)
+    return [msgspec.convert(row | {"views": [view_from(view) for view in row["views"]]}, Verdict) for row in rows]

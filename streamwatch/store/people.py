@@ -1,0 +1,150 @@
+"""The watchlist: people and their photos."""
+
+import time
+import unicodedata
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypedDict
+
+import msgspec
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, func, or_, select
+
+from streamwatch.arrays import Floats
+from streamwatch.errors import InputError
+from streamwatch.store import audit
+from streamwatch.store.database import Store
+from streamwatch.store.packing import unpack_photo
+from streamwatch.store.schema import people, photos
+from streamwatch.tracklet import View
+
+DEFAULT_LIST = "default"
+MAX_NAME, MAX_REASON = 200, 2000
+
+
+class Details(TypedDict, total=False):
+    list: str
+    reason: str
+    expires: float | None
+
+
+class Person(NamedTuple):
+    id: int
+    name: str
+    list: str
+    reason: str
+    expires: float | None
+    enrolled: float
+    photos: int
+
+
+class Template(NamedTuple):
+    photo_id: int
+    name: str
+    encoder: str
+    features: bytes
+
+
+def tidy(name: str) -> str:
+    """As typed, but for the space around it and how its accents are encoded."""
+    tidied = unicodedata.normalize("NFC", name.strip()).encode(errors="replace").decode()
+    if not 0 < len(tidied) <= MAX_NAME:
+        raise InputError(f"a name takes 1 to {MAX_NAME} characters")
+    return tidied
+
+
+def checked_reason(reason: str) -> str:
+    if len(reason) > MAX_REASON:
+        raise InputError(f"a reason takes up to {MAX_REASON} characters")
+    return reason.encode(errors="replace").decode()
+
+
+def listed(connection: Connection, *conditions: ColumnElement[bool]) -> list[Person]:
+    count = select(func.count()).where(photos.c.person_id == people.c.id).scalar_subquery()
+    return [
+        Person(*row) for row in connection.execute(select(people, count).where(*conditions).order_by(people.c.name))
+    ]
+
+
+def find(connection: Connection, name: str) -> Person | None:
+    return next(iter(listed(connection, people.c.name == tidy(name))), None)
+
+
+def require(connection: Connection, name: str) -> Person:
+    person = find(connection, name)
+    if person is None:
+        raise InputError(f'nobody called "{name}" is enrolled')
+    return person
+
+
+def put(connection: Connection, name: str, details: Details, actor: str) -> int:
+    """Add a person, or change the details that are given. Returns the id."""
+    if person := find(connection, name):
+        if any(getattr(person, key) != value for key, value in details.items()):
+            connection.execute(people.update().where(people.c.id == person.id).values(dict(details)))
+            audit.note(connection, actor, "changed", person.id)
+        return person.id
+    values = {"name": tidy(name), "list": DEFAULT_LIST, "reason": "", "enrolled": time.time()} | dict(details)
+    person_id: int = connection.execute(people.insert().returning(people.c.id), values).scalar_one()
+    audit.note(connection, actor, "enrolled", person_id)
+    return person_id
+
+
+def add_photos(
+    connection: Connection, person_id: int, new: Sequence[tuple[bytes, Floats]], encoder: str, actor: str
+) -> int:
+    """Takes packed photos with their features. Returns how many were not there already."""
+    have = set(connection.scalars(select(photos.c.view).where(photos.c.person_id == person_id)))
+    fresh = {packed: features for packed, features in new if packed not in have}
+    for packed, features in fresh.items():
+        values = {"person_id": person_id, "encoder": encoder, "features": _bytes(features), "view": packed}
+        connection.execute(photos.insert(), values)
+    if fresh:
+        audit.note(connection, actor, "photos added", person_id)
+    return len(fresh)
+
+
+def stored_photos(connection: Connection, person_id: int) -> list[dict[str, Any]]:
+    """Each photo's measurements, with its JPEG under `picture`."""
+    query = select(photos.c.view).where(photos.c.person_id == person_id).order_by(photos.c.id)
+    return [msgspec.msgpack.decode(data) for data in connection.scalars(query)]
+
+
+def first_photo(connection: Connection, name: str) -> View:
+    query = select(photos.c.view).join(people).where(people.c.name == name).order_by(photos.c.id).limit(1)
+    return unpack_photo(connection.execute(query).scalar_one())
+
+
+def photo(connection: Connection, photo_id: int) -> View:
+    return unpack_photo(connection.execute(select(photos.c.view).where(photos.c.id == photo_id)).scalar_one())
+
+
+def templates(connection: Connection, current_at: float | None) -> list[Template]:
+    """Each photo's features, a person's together. With a time, only of those who have not expired by then."""
+    query = select(photos.c.id, people.c.name, photos.c.encoder, photos.c.features).join(people)
+    if current_at is not None:
+        query = query.where(or_(people.c.expires.is_(None), people.c.expires > current_at))
+    return [Template(*row) for row in connection.execute(query.order_by(photos.c.person_id, photos.c.id))]
+
+
+def set_features(connection: Connection, photo_id: int, encoder: str, features: Floats) -> None:
+    connection.execute(
+        photos.update().where(photos.c.id == photo_id).values(encoder=encoder, features=_bytes(features))
+    )
+
+
+def next_expiry(connection: Connection, after: float) -> float | None:
+    soonest: float | None = connection.scalar(select(func.min(people.c.expires)).where(people.c.expires > after))
+    return soonest
+
+
+def erase(store: Store, names: Sequence[str], actor: str) -> None:
+    """Remove people with their photos, alerts and undelivered messages, down to the bytes on disk."""
+    with store.writing() as connection:
+        for person in {require(connection, name) for name in names}:
+            connection.execute(people.delete().where(people.c.id == person.id))
+            audit.note(connection, actor, "erased", person.id)
+    store.scrub(rewrite=True)
+
+
+def _bytes(features: Floats) -> bytes:
+    return np.asarray(features, "<f4").tobytes()

@@ -1,0 +1,34 @@
+"""Removes alerts that are too old, or for which there is no room. Undelivered ones always stay."""
+
+from sqlalchemy import case, exists, func, select
+
+from streamwatch import metrics
+from streamwatch.config import Retention
+from streamwatch.store.database import Store
+from streamwatch.store.schema import alerts, outbox
+
+DAY = 86_400
+FIRST_TO_GO = {"rejected": 0, "withdrawn": 1, "open": 2, "confirmed": 3}
+BATCH = 500
+
+
+def expire(store: Store, settings: Retention, now: float) -> None:
+    delivered = ~exists().where(outbox.c.alert_id == alerts.c.id)
+    with store.writing() as connection:
+        old = connection.execute(alerts.delete().where(alerts.c.stored < now - settings.days * DAY, delivered)).rowcount
+        excess = (connection.scalar(select(func.sum(alerts.c.size))) or 0) - settings.megabytes * 1e6
+        surplus = []
+        if excess > 0:
+            order = case(FIRST_TO_GO, value=alerts.c.state), alerts.c.stored
+            for alert_id, size in connection.execute(
+                select(alerts.c.id, alerts.c.size).where(delivered).order_by(*order)
+            ).all():
+                if excess > 0:
+                    surplus.append(alert_id)
+                    excess -= size
+        for first in range(0, len(surplus), BATCH):
+            connection.execute(alerts.delete().where(alerts.c.id.in_(surplus[first : first + BATCH])))
+    metrics.ALERTS_EXPIRED.labels("age").inc(old)
+    metrics.ALERTS_EXPIRED.labels("size").inc(len(surplus))
+    if old or surplus:
+        store.scrub(rewrite=False)

@@ -1,0 +1,74 @@
+"""Reads people to enrol from a CSV file: a row for each photo."""
+
+import csv
+from pathlib import Path
+
+from streamwatch.errors import InputError
+from streamwatch.store.people import Details, checked_reason, tidy
+from streamwatch.times import parse_expiry
+from streamwatch.watchlist.enrolling import Request
+
+REQUIRED, OPTIONAL = ("name", "photo"), ("list", "reason", "expires")
+DELIMITERS = ",;\t|"
+MAX_CHARACTERS = 64 << 20
+
+
+def read_sheet(path: Path, defaults: Details) -> list[Request]:
+    """Any fault refuses the whole file, so that nobody is left out unnoticed."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            lines = file.readlines(MAX_CHARACTERS)
+            if file.read(1):
+                raise InputError(f"{path}: larger than the limit of 64 MB")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f'{path}: not UTF-8 text; save it as "CSV UTF-8"') from None
+    first, delimiter, columns = _header(path, lines)
+    requests: dict[str, Request] = {}
+    rows = csv.reader(lines[first + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        for cells in rows:
+            if any(cell.strip() for cell in cells[len(columns) :]):
+                raise InputError(f"more cells than the header has; put quotes around text that holds a {delimiter!r}")
+            row = {column: cell.strip() for column, cell in zip(columns, cells, strict=False) if cell.strip()}
+            if row and [row.get(column, "").lower() for column in REQUIRED] != list(REQUIRED):
+                _add(requests, row, path.parent)
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{path}, line {first + 1 + rows.line_num}: {error}") from None
+    if not requests:
+        raise InputError(f"{path}: has no rows under its header")
+    return [Request(request.name, request.photos, defaults | request.details) for request in requests.values()]
+
+
+def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(lines[:20]):
+        for delimiter in DELIMITERS:
+            columns = [cell.strip().strip('"').strip().lower() for cell in line.split(delimiter)]
+            if set(REQUIRED) <= set(columns):
+                if odd := [
+                    each for each in columns if each and (each not in REQUIRED + OPTIONAL or columns.count(each) > 1)
+                ]:
+                    raise InputError(
+                        f'{path}: the column "{odd[0]}" is unknown or repeated; use {", ".join(REQUIRED + OPTIONAL)}'
+                    )
+                return number, delimiter, columns
+    raise InputError(f"{path}: needs a header with the columns name and photo")
+
+
+def _add(requests: dict[str, Request], row: dict[str, str], folder: Path) -> None:
+    if missing := [column for column in REQUIRED if column not in row]:
+        raise InputError(f"the {missing[0]} is missing")
+    details = Details()
+    if "list" in row:
+        details["list"] = tidy(row["list"])
+    if "reason" in row:
+        details["reason"] = checked_reason(row["reason"])
+    if "expires" in row:
+        details["expires"] = parse_expiry(row["expires"])
+    name = tidy(row["name"])
+    request = requests.setdefault(name, Request(name, [], Details()))
+    if differing := [key for key, value in details.items() if request.details.get(key, value) != value]:
+        raise InputError(f"{name} has another {differing[0]} on an earlier line")
+    request.details.update(details)
+    request.photos.append(folder / row["photo"].replace("\\", "/"))

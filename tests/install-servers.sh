@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Installs the real servers that the tests start on loopback. A test whose server is missing is skipped, except in CI.
+set -euo pipefail
+tools="$(cd "$(dirname "$0")/.." && pwd)/.tools"
+export PATH="$tools/bin:$tools/sbin:$PATH"
+
+if [ ! -x "$tools/bin/mediamtx" ]; then
+  if conda=$(command -v micromamba || command -v mamba || command -v conda); then
+    "$conda" create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge mediamtx=1.17.1 mosquitto
+  else
+    echo "micromamba is not installed, so MediaMTX and Mosquitto are not either." >&2
+  fi
+fi
+
+# conda-forge's Prometheus has no promtool. Debian's packages are only unpacked, so that no service is started.
+# Newer releases have promtool in a package of its own.
+if [ ! -x "$tools/bin/promtool" ] && command -v apt-get >/dev/null; then
+  scratch=$(mktemp -d)
+  trap 'rm -r "$scratch"' EXIT
+  mkdir -p "$scratch/lists/partial" "$tools/bin"
+  apt=(apt-get -qq -o "Dir::State::Lists=$scratch/lists" -o Dir::Cache="$scratch" -o APT::Sandbox::User="$(id -un)")
+  "${apt[@]}" update
+  (cd "$scratch" && "${apt[@]}" download prometheus && { "${apt[@]}" download promtool 2>/dev/null || true; })
+  for package in "$scratch"/*.deb; do dpkg --extract "$package" "$scratch/files"; done
+  cp "$scratch/files/usr/bin/prometheus" "$scratch/files/usr/bin/promtool" "$tools/bin/"
+fi
+
+if ! command -v systemd-analyze >/dev/null && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+  apt-get -qq update && apt-get -qq install --yes --no-install-recommends systemd
+fi

@@ -1,0 +1,177 @@
+"""Real servers, and the service itself, on loopback."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import httpx
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+TOOLS = Path(__file__).parents[1] / ".tools"
+PASSWORD = "p@ss#1%2f/:x"
+
+
+def tool(name):
+    found = shutil.which(name, path=os.pathsep.join([str(TOOLS / "bin"), str(TOOLS / "sbin"), os.environ["PATH"]]))
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return found
+
+
+_ports = iter(range(15000 + os.getpid() % 50 * 300, 32000, 2))
+
+
+def free_port():
+    """Even, and below the ports that the system hands out, so that it stays free while its server restarts."""
+    for port in _ports:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("no free port")
+
+
+def wait_for(condition, seconds=30, what=None):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, what() if what else "timed out"
+        time.sleep(0.05)
+    return value
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Program:
+    def __init__(self, folder, port, *command, **environment):
+        self.port, self._command, self._folder = port, [*map(str, command)], folder
+        self._environment, self._log = os.environ | environment, folder / f"{port}.log"
+        self.process = None
+
+    def start(self):
+        with self._log.open("a") as log:
+            self.process = subprocess.Popen(
+                self._command, cwd=self._folder, env=self._environment, stdout=log, stderr=log, start_new_session=True
+            )
+        wait_for(lambda: listening(self.port), what=lambda: self.log)
+        return self
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+
+
+class Service(Program):
+    def __init__(self, folder, kind, settings, **environment):
+        port = free_port()
+        self.config = folder / f"{kind}-{port}.toml"
+        super().__init__(
+            folder, port, sys.executable, "-m", "streamwatch", kind, "--config", self.config, **environment
+        )
+        self.configure(settings)
+
+    def configure(self, settings):
+        self.config.write_text(f'state_dir = "state"\nmetrics.listen = "127.0.0.1:{self.port}"\n{settings}')
+
+    def get(self, path):
+        return httpx.get(f"http://127.0.0.1:{self.port}{path}", timeout=30)
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.get("/metrics").text)
+        samples = (each for family in families for each in family.samples if each.name == f"streamwatch_{name}")
+        return sum(each.value for each in samples if labels.items() <= each.labels.items())
+
+    def expect(self, condition, seconds=30):
+        return wait_for(condition, seconds, lambda: self.log)
+
+    def descendants(self):
+        def children(pid):
+            found = [
+                int(n) for task in Path(f"/proc/{pid}/task").iterdir() for n in (task / "children").read_text().split()
+            ]
+            return found + [grandchild for child in found for grandchild in children(child)]
+
+        return children(self.process.pid)
+
+
+def mediamtx(folder, paths, transports="tcp, udp", auth="digest", password="s3cretPW"):
+    """Loops each clip of `paths` as an RTSP stream. A path without a clip waits for a publisher."""
+    port, media = free_port(), free_port()
+    streams = {
+        name: {"alwaysAvailable": True, "alwaysAvailableFile": str(clip)} if clip else {}
+        for name, clip in paths.items()
+    }
+    settings = {
+        "rtspAddress": f"127.0.0.1:{port}",
+        "rtpAddress": f"127.0.0.1:{media}",
+        "rtcpAddress": f"127.0.0.1:{media + 1}",
+        "rtspTransports": transports.split(", "),
+        "rtspAuthMethods": [auth],
+        "authInternalUsers": [
+            {"user": "cam", "pass": password, "permissions": [{"action": "read"}, {"action": "publish"}]}
+        ],
+        "paths": streams,
+    }
+    (folder / f"{port}.yml").write_text(json.dumps(settings | dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False)))
+    return Program(folder, port, tool("mediamtx"), f"{port}.yml")
+
+
+def mosquitto(folder):
+    port = free_port()
+    (folder / f"{port}.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
+    return Program(folder, port, tool("mosquitto"), "-c", f"{port}.conf")
+
+
+class Hook:
+    """Takes webhooks."""
+
+    def __init__(self):
+        self.port, self.received, self.status = free_port(), [], 200
+        self.url = f"http://127.0.0.1:{self.port}/hook?token=T0KEN"
+
+    def __enter__(self):
+        hook = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = self.rfile.read(int(self.headers["Content-Length"]))
+                if hook.status == 200:
+                    hook.received.append((time.time(), self.headers, body))
+                self.send_response(hook.status)
+                self.end_headers()
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def messages(self, kind="alert"):
+        return [message for *_, body in self.received if (message := json.loads(body))["type"] == kind]
