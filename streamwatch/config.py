@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -128,6 +129,12 @@ class Rule(Section, kw_only=True):
     sinks: list[Name] | None = None
     cooldown_seconds: Annotated[float, Meta(ge=0)] = 0
 
+    def covers_list(self, name: str) -> bool:
+        return _among(name, self.lists)
+
+    def covers_camera(self, name: str) -> bool:
+        return _among(name, self.cameras)
+
 
 class Retention(Section, kw_only=True):
     days: Annotated[float, Meta(gt=0, le=36500)] = 30
@@ -228,6 +235,15 @@ def _explained(message: str) -> str:
     elif reason == "Expected `array`, got `object`":
         reason = f"write [[{place}]], with double brackets"
     return f"{place}: {reason}" if place else reason
+
+
+def _among(name: str, names: list[str] | None) -> bool:
+    """Loosely, as a capital or an accent that is typed another way must not keep an alert from its sink."""
+
+    def loose(text: str) -> list[str]:
+        return unicodedata.normalize("NFKC", text).casefold().split()
+
+    return names is None or loose(name) in map(loose, names)
 
 
 def _at_most_one(key: str, value: str | None, file: Path | None) -> None:

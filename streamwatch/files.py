@@ -10,10 +10,11 @@ from streamwatch.errors import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` if all goes well."""
-    temporary = path.with_name(f".{path.name}.part")
+    check_writable(path)
+    temporary = _beside(path)
     try:
         yield temporary
-        temporary.replace(path)
+        temporary.replace(path.resolve())
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -25,11 +26,14 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 def check_writable(path: Path) -> None:
     """Fail now, and not after the work is done."""
-    probe = path.with_name(f".{path.name}.part")
     try:
-        if path.is_dir():
-            raise InputError(f"{path}: is a folder")
-        probe.touch()
-        probe.unlink()
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: is a folder or a device, not a file")
+        _beside(path).touch()
+        _beside(path).unlink()
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def _beside(path: Path) -> Path:
+    return path.resolve().with_name(f".{path.name}.part")

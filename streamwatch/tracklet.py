@@ -61,6 +61,13 @@ class Tracklet(msgspec.Struct, frozen=True, tag=True):
     start: float
     end: float
     views: Annotated[tuple[View, ...], msgspec.Meta(min_length=1, max_length=MAX_VIEWS)]
+    paused: bool = False
+    """The face has just gone out of sight, perhaps for good. A track says so only once."""
+
+    @property
+    def early_look(self) -> int | None:
+        """None for the two looks that may be the track's last."""
+        return None if self.final or self.paused else self.look
 
     def __post_init__(self) -> None:
         if not 0 <= self.start <= self.end < LATEST_TIME:

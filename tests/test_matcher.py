@@ -3,7 +3,7 @@ import pytest
 from msgspec.structs import replace
 from support import clip, people, tracklet, view, walker
 
-from streamwatch.matching.calibration import MARGIN, Calibration, threshold
+from streamwatch.matching.calibration import Calibration, threshold
 from streamwatch.matching.search import Gallery
 
 
@@ -57,8 +57,8 @@ def test_infrared_footage_is_matched(replay, tmp_path):
 
 
 def test_all_looks_together_spend_no_more_than_the_rate():
-    chances = [10 ** -threshold(0.001, 500, look) for look in (None, *range(1, 2000))]
-    assert 500 * sum(chances) == pytest.approx(0.001 / MARGIN, rel=0.001)
+    chances = [10 ** -threshold(0.001, 500, look) for look in (None, None, *range(1, 2000))]
+    assert 500 * sum(chances) == pytest.approx(0.0009, rel=0.001)
 
 
 @pytest.mark.parametrize("size", [10, 500, 50_000])
@@ -68,3 +68,15 @@ def test_the_rate_holds_at_every_gallery_size(size):
     best_of_gallery = random.gumbel(np.log(size), size=400_000)
     rate = np.mean(calibration.evidence(best_of_gallery) >= threshold(0.01, size))
     assert 0.002 < rate <= 0.01
+
+
+def test_a_lucky_first_frame_does_not_alert_while_the_track_goes_on(matcher):
+    [early] = matcher.judge(tracklet([view(10, 1)], final=False))
+    later = [replace(view(2, photo), number=10 + photo) for photo in (2, 4)]
+    assert [each.verdict for each in (early, *matcher.judge(tracklet(later, look=2)))] == ["too_poor", "no_match"]
+
+
+def test_a_late_look_that_only_the_last_could_call_a_match_contradicts_nothing(matcher):
+    views = [view(5, 2), view(5, 4)]
+    assert matcher.judge(tracklet(views, look=10**6, final=False)) == []
+    assert [each.verdict for each in matcher.judge(tracklet(views, look=10**6 + 1))] == ["match"]

@@ -112,6 +112,7 @@ def test_the_annotated_video_marks_the_match(short, tmp_path):
         (["--start-time", "01/02/2026"], "not a date and time"),
         (["--video", CLIP], "would overwrite"),
         (["--report", "/no/such/folder/report.html"], "cannot be written"),
+        (["--report", GALLERY], "not a file"),
         (["--method", "magic"], "magic"),
         (["--model", CLIP], "not a streamwatch model"),
         (["--encoder", CLIP], "not an ONNX face encoder"),

@@ -109,7 +109,7 @@ def test_a_person_on_rtsp_reaches_the_webhook_mqtt_and_prometheus(clips, store, 
             ]
             assert discovery["state_topic"] == "streamwatch/alert"
 
-            service.expect(lambda: query('streamwatch_alerts_total{state="open"}') == [1])
+            service.expect(lambda: query('sum(streamwatch_alerts_total{state="open"})') == [1])
             for panel in json.loads((ROOT / "deploy" / "dashboard.json").read_text())["panels"]:
                 for target in panel["targets"]:
                     wait_for(lambda: query(target["expr"]), what=lambda: target["expr"])  # noqa: B023

@@ -80,7 +80,7 @@ def test_a_review_is_audited_and_outlasts_later_views(store):
 def test_rules_choose_sinks_by_list_and_camera(store):
     with store.writing() as connection:
         people.put(connection, "subject-10", {"list": "staff"}, "test")
-    rules = Rule(lists=["staff"], sinks=["a"]), Rule(cameras=["yard"], sinks=["b"])
+    rules = Rule(lists=["Staff"], sinks=["a"]), Rule(cameras=["yard"], sinks=["b"])
     seen = (
         sighting(1, 0),
         sighting(2, 1, "subject-10"),

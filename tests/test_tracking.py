@@ -89,3 +89,11 @@ def test_someone_standing_still_stays_one_track_with_few_looks():
     assert {update.track for update in updates} == {1}
     assert updates[-1].look == 3
     assert max(np.diff([update.end for update in updates])) < 21
+
+
+def test_a_face_that_goes_out_of_sight_gets_a_full_look_at_once_but_only_once():
+    there, gone = next(pictures([walker(5)])), next(pictures([]))
+    updates = tracklets(([there] * 10 + [gone] * 3) * 2)
+    [paused] = [update for update in updates if update.paused]
+    assert (paused.end, paused.early_look, len(paused.views)) == (0.9, None, 8)
+    assert {update.track for update in updates} == {1}

@@ -113,6 +113,7 @@ Li,c.jpg,,,
     "text",
     [
         CLEAN,
+        CLEAN.replace("expires", "expires,remarks").replace("Ng, ", "Ng,\xa0", 1),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "Watchlist, March\n\n" + CLEAN + ",,,,\n\n",
         CLEAN.replace("name,photo", " Name , PHOTO").replace("more/", "more\\").replace("Li,", " Li , "),

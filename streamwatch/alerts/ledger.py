@@ -18,7 +18,7 @@ class Routing:
         """The sinks that are to hear of such an alert, each with the shortest cooldown of its rules."""
         found: dict[str, float] = {}
         for rule in self._rules:
-            if (rule.lists is None or list_name in rule.lists) and (rule.cameras is None or camera in rule.cameras):
+            if rule.covers_list(list_name) and rule.covers_camera(camera):
                 for sink in self._sinks if rule.sinks is None else rule.sinks:
                     found[sink] = min(found.get(sink, rule.cooldown_seconds), rule.cooldown_seconds)
         return found

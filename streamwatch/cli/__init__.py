@@ -8,6 +8,7 @@ from streamwatch.machine import keep_libraries_to_one_thread
 
 def main() -> None:
     keep_libraries_to_one_thread()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     from streamwatch.cli.app import app
     from streamwatch.cli.terminal import warn
 

@@ -174,10 +174,8 @@ def export(
     file: Annotated[Path, typer.Argument(help="The ZIP file to write.")], config: options.ConfigFile = None
 ) -> None:
     """Write the watchlist, with its photos, to one file."""
-    from streamwatch.files import check_writable
     from streamwatch.watchlist import bundle
 
-    check_writable(file)
     say(f"Wrote {counted(bundle.export(options.store(config), file, options.actor()), 'person', 'people')} to {file}.")
 
 

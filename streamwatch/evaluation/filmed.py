@@ -1,7 +1,6 @@
 """Films the photos of people who were held out from all fitting, and scores each track against everybody."""
 
 import multiprocessing
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
@@ -38,8 +37,8 @@ class Seen:
     """What became of each photo of a take. A face that was not found, or was too poor, has no entry."""
 
     last: dict[int, Probe] = field(default_factory=dict)
-    early: dict[int, list[Probe]] = field(default_factory=dict)
-    """The looks before the last."""
+    early: dict[int, list[tuple[int | None, Probe]]] = field(default_factory=dict)
+    """The looks before the last, each with its `Tracklet.early_look`."""
     one_frame: dict[int, Probe] = field(default_factory=dict)
     by_peer: dict[int, Floats] = field(default_factory=dict)
 
@@ -65,13 +64,13 @@ def film(take: Take, settings: Matching, peers: Path | None) -> Seen:
 
 
 def _note(seen: Seen, photo: int, updates: list[Tracklet], recogniser: Recogniser) -> None:
-    evidence, early = Evidence(recogniser.encoders), defaultdict(list)
+    evidence, looks = Evidence(recogniser.encoders), []
     for update in updates:
         evidence.add(update.views)
-        if part := max(evidence.parts(), key=lambda part: part.added, default=None):
-            early[update.final].append(part.probe("s2r2" if update.final else "mds", recogniser.encoders))
-    if part and early[True]:
-        seen.last[photo], seen.early[photo] = early[True][0], early[False]
+        if part := max(evidence.parts(update.final), key=lambda part: part.added, default=None):
+            looks.append((update.early_look, part.probe("s2r2", recogniser.encoders)))
+    if part:
+        seen.last[photo], seen.early[photo] = looks[-1][1], looks[:-1]
         seen.one_frame[photo] = Part(0, part.encoded[:1]).probe("mds", recogniser.encoders)
 
 

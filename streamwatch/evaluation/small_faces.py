@@ -178,7 +178,7 @@ def _false_alerts(study: Study, seen: dict[Camera, Seen], method: Method) -> Tab
         # Each look is put on the last look's scale, by how much more evidence it needs.
         best = np.array([search.evidence(seen[camera].last[photo]) for photo in photos]).reshape(others.shape)
         for row, photo in zip(best, photos, strict=True):
-            for look, probe in enumerate(seen[camera].early[photo] if method == "mds" else (), 1):
+            for look, probe in seen[camera].early[photo]:
                 np.maximum(row, search.evidence(probe) - threshold(0.01, 1, look) + threshold(0.01, 1), out=row)
         alerting = [((best >= threshold(rate, size)) & others).sum(1) for rate, size in cases]
         chances = np.array(

@@ -21,8 +21,9 @@ MAX_LAG = 2.0
 CATCH_UP_SECONDS = 3.0
 CLOCK_DRIFT = 0.001
 LOGIN_IN_URL = re.compile(r"(\w+://)(?!\[|[^/:@]+:\d+/)([^/:@]*)(?::(.*))?@([^@]+)", re.DOTALL)
+WRONG_LOGIN = "the camera refuses the username or password"
 ADVICE = {
-    av.error.HTTPUnauthorizedError: "the camera refuses the username or password",
+    av.error.HTTPUnauthorizedError: WRONG_LOGIN,
     av.error.HTTPForbiddenError: "the camera does not let this user see the stream",
     av.error.HTTPNotFoundError: "the camera has no stream at this path",
     av.error.HTTPBadRequestError: "the camera has no stream at this path",

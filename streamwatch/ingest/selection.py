@@ -17,6 +17,7 @@ EARLY_VIEWS = 3
 LARGE_FACE, LARGE_FACE_VIEWS = 40, 4
 GROWTH = 1.5
 SETTLE_SECONDS = 2.0
+PAUSE_SECONDS = 0.15
 REMINDER_SECONDS = 20.0
 SURE_SCORE = 0.7
 LIKENESS_PENALTY = 0.25
@@ -48,6 +49,7 @@ class Selection:
         self._kept: list[_Candidate] = []
         self._sent: Tracklet | None = None
         self._sent_promise = 0.0
+        self._paused = False
         self._sent_time = track.start
 
     def offer(self, picture: Picture) -> None:
@@ -70,6 +72,13 @@ class Selection:
         self._sent_promise = max(total, self._sent_promise)
         self._sent_time = math.inf if settled else self._track.end
         return self._tracklet(self._all() if settled else self._best(self._kept, EARLY_VIEWS), final=False)
+
+    def pause(self, time: float) -> Tracklet | None:
+        """Every view, once the face is out of sight. An alert should not wait to learn whether it comes back."""
+        if self._paused or self._track.detections < MAX_VIEWS or time - self._track.end < PAUSE_SECONDS:
+            return None
+        self._paused = True
+        return replace(self._tracklet(self._all(), final=False), paused=True)
 
     def finish(self) -> Tracklet | None:
         """The last tracklet, unless the track was a flicker."""

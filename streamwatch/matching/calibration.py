@@ -10,9 +10,7 @@ from streamwatch.arrays import Floats
 FEWEST_PAIRS_ABOVE = 60
 """Chances are counted down to this many pairs, and extended from there."""
 STEP = 0.25
-LAST_LOOK_SHARE = 0.8
-MARGIN = 2
-"""The tail is fitted to a few dozen look-alikes in filmed stills, and a site's strangers are not those."""
+LAST_LOOK_SHARE, EARLY_SHARE = 0.4, 0.1
 FEWEST_COMPARISONS = 10
 """A smaller gallery cannot show whether its photos share the camera's look, so it is allowed for in advance."""
 
@@ -41,7 +39,9 @@ def threshold(false_alert_rate: float, comparisons: int, early_look: int | None 
     """The evidence needed so that at most `false_alert_rate` of strangers' tracks ever reach it.
 
     Every comparison and every look at a growing track is another chance, so the rate is shared out among them.
-    The shares of the early looks, 1/2, 1/6, 1/12 and so on of what the last look leaves, add up to one.
+    Two looks may be the last: when the face first goes out of sight, and when the track ends. Mostly they see the
+    same views, which leaves a margin for a site's strangers not being the ones that the tail was fitted to.
+    The early looks get 1/2, 1/6, 1/12 and so on of their share, which adds up to one.
     """
-    share = LAST_LOOK_SHARE if early_look is None else (1 - LAST_LOOK_SHARE) / (early_look * (early_look + 1))
-    return math.log10(MARGIN * max(comparisons, FEWEST_COMPARISONS) / (false_alert_rate * share))
+    share = LAST_LOOK_SHARE if early_look is None else EARLY_SHARE / (early_look * (early_look + 1))
+    return math.log10(max(comparisons, FEWEST_COMPARISONS) / (false_alert_rate * share))

@@ -89,9 +89,9 @@ class Evidence:
             if part := self._part_for(features):
                 part.add(EncodedView(view, features, float(error)))
 
-    def parts(self) -> list[Part]:
-        """The faces to judge. A lone view that disagrees with the rest is a fluke, and never decides by itself."""
-        return [part for part in self._parts if part.added > 1 or len(self._known) == 1]
+    def parts(self, final: bool = True) -> list[Part]:
+        """The faces to judge. A lone view may be a fluke, and decides only if the track never gives another."""
+        return [part for part in self._parts if part.added > 1 or (final and len(self._known) == 1)]
 
     def _part_for(self, features: Floats) -> Part | None:
         likeness = [unit(part.features[:BUNDLED_FEATURES]) @ features[:BUNDLED_FEATURES] for part in self._parts]

@@ -41,7 +41,10 @@ class Matcher:
         self._tracks: dict[tuple[str, int], _OpenTrack] = {}
 
     def judge(self, tracklet: Tracklet) -> list[Verdict]:
-        """A verdict for each face in the track: nearly always one."""
+        """A verdict for each face in the track: nearly always one.
+
+        There is none for a face that only the last look may call a match, as that look contradicts nothing.
+        """
         key = tracklet.source, tracklet.track
         track = self._tracks.pop(key, None) or _OpenTrack(Evidence(self._encoders), tracklet.end)
         track.end = tracklet.end
@@ -49,12 +52,12 @@ class Matcher:
         self._forget_abandoned(tracklet)
         if not tracklet.final:
             self._tracks[key] = track
-        parts = track.evidence.parts()
+        parts = track.evidence.parts(tracklet.final)
         if not parts:
             return [self._verdict(tracklet, 0, "too_poor", [max(tracklet.views, key=lambda view: view.eye_distance)])]
-        return [self._judge_part(tracklet, track, part, len(parts)) for part in parts]
+        return [verdict for part in parts if (verdict := self._judge_part(tracklet, track, part, len(parts)))]
 
-    def _judge_part(self, tracklet: Tracklet, track: _OpenTrack, part: Part, parts: int) -> Verdict:
+    def _judge_part(self, tracklet: Tracklet, track: _OpenTrack, part: Part, parts: int) -> Verdict | None:
         names = self.search.gallery.names
         if not names:
             return self._verdict(tracklet, part.number, "no_match", part.views)
@@ -63,12 +66,13 @@ class Matcher:
         candidates = sorted(
             (Candidate(names[i], float(scores[i])) for i in leading), key=lambda c: (-c.score, c.person)
         )
+        best, comparisons = candidates[0], len(names) * parts
         # A match once made stands for as long as the last look would make it.
-        strict = not tracklet.final and track.matched.pop(part.number, None) != candidates[0].person
-        if candidates[0].score >= threshold(
-            self.false_alert_rate, len(names) * parts, tracklet.look if strict else None
-        ):
-            track.matched[part.number] = candidates[0].person
+        standing = track.matched.pop(part.number, None) == best.person
+        if best.score >= threshold(self.false_alert_rate, comparisons):
+            if not standing and best.score < threshold(self.false_alert_rate, comparisons, tracklet.early_look):
+                return None
+            track.matched[part.number] = best.person
             return self._verdict(tracklet, part.number, "match", part.views, tuple(candidates))
         if tracklet.final and self._on_stranger:
             self._on_stranger(scores)

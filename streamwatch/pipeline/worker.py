@@ -60,7 +60,7 @@ class Worker:
             self._selections[track].offer(frame)
             if update := self._selections[track].update():
                 tracklets.append(update)
-        return tracklets
+        return tracklets + [paused for selection in self._selections.values() if (paused := selection.pause(time))]
 
     def finish(self) -> list[Tracklet]:
         """End every track, as the footage has ended or its clock has jumped."""

@@ -19,6 +19,8 @@ from streamwatch.tracklet import Tracklet
 WAITING_FRAMES = 8
 STALE_SECONDS = 1.0
 RETRY_SECONDS = 1.0
+LOGIN_RETRY_SECONDS = 15.0
+"""Cameras lock an account that keeps failing."""
 REPORT_SECONDS = 0.5
 CLOCK_STEP_SECONDS = 2.0
 STUCK_SECONDS = 4 * (live.OPEN_SECONDS + live.READ_SECONDS)
@@ -58,7 +60,7 @@ class Reader(threading.Thread):
                     self._put(frame)
             except live.SourceError as error:
                 self._report.trouble = str(error)
-                time.sleep(RETRY_SECONDS)
+                time.sleep(LOGIN_RETRY_SECONDS if str(error) == live.WRONG_LOGIN else RETRY_SECONDS)
                 continue
             if not self._camera.loop:
                 self._report.trouble = "the file has ended"

@@ -84,7 +84,8 @@ def _camera(camera: Camera, picture: Path | None) -> str:
             if last.time - times[0] >= WATCH_SECONDS:
                 break
     except live.SourceError as error:
-        raise live.SourceError(f"{error}; check its source, username and password") from None
+        advice = "correct its login" if str(error) == live.WRONG_LOGIN else "check that it is on, and its source"
+        raise live.SourceError(f"{error}; {advice}") from None
     assert last is not None
     image, distances = _drawn(last, Zones(camera.ignore))
     rate = (len(times) - 1) / max(times[-1] - times[0], 1e-3)
@@ -156,7 +157,7 @@ def _watchlist(config: Config) -> str:
     if shutil.disk_usage(config.state_dir).free < LOW_DISK_BYTES:
         raise InputError(f"the disk of {config.state_dir} is nearly full; free some room or lower [retention]")
     lists = {person.list for person in current}
-    routed = {name for rule in config.rules for name in (lists if rule.lists is None else rule.lists)}
+    routed = {name for name in lists if any(rule.covers_list(name) for rule in config.rules)}
     if config.rules and (unrouted := lists - routed):
         raise InputError(f'no [[rule]] covers the list "{min(unrouted)}", so its alerts reach no sink')
     return f"{len(current)} enrolled, on {', '.join(sorted(lists))}"

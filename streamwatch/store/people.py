@@ -45,8 +45,8 @@ class Template(NamedTuple):
 
 
 def tidy(name: str) -> str:
-    """As typed, but for the space around it and how its accents are encoded."""
-    tidied = unicodedata.normalize("NFC", name.strip()).encode(errors="replace").decode()
+    """As typed, but for its kind and amount of spaces, and how its accents are encoded."""
+    tidied = unicodedata.normalize("NFC", " ".join(name.replace("\0", " ").split())).encode(errors="replace").decode()
     if not 0 < len(tidied) <= MAX_NAME:
         raise InputError(f"a name takes 1 to {MAX_NAME} characters")
     return tidied

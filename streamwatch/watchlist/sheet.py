@@ -1,6 +1,7 @@
 """Reads people to enrol from a CSV file: a row for each photo."""
 
 import csv
+import difflib
 from pathlib import Path
 
 from streamwatch.errors import InputError
@@ -46,14 +47,19 @@ def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
         for delimiter in DELIMITERS:
             columns = [cell.strip().strip('"').strip().lower() for cell in line.split(delimiter)]
             if set(REQUIRED) <= set(columns):
-                if odd := [
-                    each for each in columns if each and (each not in REQUIRED + OPTIONAL or columns.count(each) > 1)
-                ]:
-                    raise InputError(
-                        f'{path}: the column "{odd[0]}" is unknown or repeated; use {", ".join(REQUIRED + OPTIONAL)}'
-                    )
+                _check_columns(path, columns)
                 return number, delimiter, columns
     raise InputError(f"{path}: needs a header with the columns name and photo")
+
+
+def _check_columns(path: Path, columns: list[str]) -> None:
+    """Other columns are ignored, unless they look like a slip for one of ours."""
+    for column in columns:
+        for meant in difflib.get_close_matches(column, REQUIRED + OPTIONAL, 1):
+            if column != meant and meant not in columns:
+                raise InputError(f'{path}: the column "{column}" is unknown; did you mean "{meant}"?')
+            if columns.count(column) > 1:
+                raise InputError(f'{path}: the column "{column}" is repeated')
 
 
 def _add(requests: dict[str, Request], row: dict[str, str], folder: Path) -> None:
