@@ -208,3 +208,9 @@ def test_the_metadata_gives_it_otherwise():
     )
     assert start_time(Path("a.mp4"), "1970-01-01T00:00:00Z") is None
     assert start_time(Path("a.mp4"), None) is None
+
+
+def test_metadata_in_another_encoding_is_no_obstacle(scene, replay, tmp_path):
+    path = encode(tmp_path / "a.mkv", scene, prepare=lambda stream: stream.metadata.update(title="Entree nord"))
+    path.write_bytes(path.read_bytes().replace(b"Entree", "Entrée".encode("latin-1")))
+    assert_found_at(replay(path), 4)
