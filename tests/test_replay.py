@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 import tracemalloc
@@ -93,6 +94,7 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(short, tmp_path):
 
 
 def test_the_annotated_video_marks_the_match(short, tmp_path):
+    short = shutil.copy(short, tmp_path / os.fsdecode("Entrée.mp4".encode("latin-1")))
     done = streamwatch(
         "replay", short, "--gallery", GALLERY, "--video", tmp_path / "out.mp4", "--start-time", "2026-03-01 14:05"
     )

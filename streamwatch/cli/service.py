@@ -43,7 +43,7 @@ def doctor(
         Path | None, typer.Option(metavar="DIR", help="Save each camera's picture, with its zones and eye distances.")
     ] = None,
 ) -> None:
-    """Check the settings, cameras, keys and sinks, and say what to fix."""
+    """Check the cameras, keys and sinks, and say what to fix."""
     from streamwatch.service.doctor import examine
 
     settings = options.settings(config)

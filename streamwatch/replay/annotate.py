@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from streamwatch.arrays import Image
+from streamwatch.faces.folders import as_typed
 from streamwatch.files import replacing
 from streamwatch.ingest.footage import Footage
 from streamwatch.ingest.frame import Frame
@@ -36,7 +37,11 @@ def write_annotated(path: Path, results: Sequence[FileResult]) -> None:
                     stream.width, stream.height = size
                 picture = _drawn(frame, boxes, size)
                 _label(
-                    picture, f"{result.path.name}  {position(frame.time)}", (4, size[1] - 6), (30, 30, 30), (255,) * 3
+                    picture,
+                    f"{as_typed(result.path.name)}  {position(frame.time)}",
+                    (4, size[1] - 6),
+                    (30, 30, 30),
+                    (255,) * 3,
                 )
                 encoded = av.VideoFrame.from_ndarray(picture, "bgr24")
                 encoded.pts = tick = max(round((elapsed + frame.time) * TICKS_PER_SECOND), tick + 1)
