@@ -56,6 +56,8 @@ class Camera(Login, kw_only=True):
     name: Name
     source: Annotated[str, Meta(min_length=1)]
     rtsp_transport: Literal["auto", "tcp", "udp"] = "auto"
+    webcam_size: Annotated[str, Meta(pattern=r"^\d{2,4}x\d{2,4}$")] | None = None
+    webcam_format: Literal["mjpeg", "h264", "yuyv422"] | None = None
     loop: bool = False
     ignore: list[Polygon] = []
 

@@ -163,3 +163,17 @@ def test_faces_in_an_ignore_zone_are_not_tracked():
         worker.process(Frame(av.VideoFrame.from_ndarray(image, "bgr24"), number / 10))
     [only] = worker.finish()
     assert only.views[0].box[0] < 160
+
+
+def test_h265_with_a_faulty_vendor_message_in_every_frame_still_plays(streams, tmp_path):
+    truncated_sei = b"\x4e\x01\x05\xc8abc\x80"
+    with av.open(streams["h265"]) as source, av.open(tmp_path / "vendor.mp4", "w") as vendor:
+        stream = vendor.add_stream_from_template(source.streams.video[0])
+        for packet in (packet for packet in source.demux() if packet.size):
+            longer = av.Packet(len(truncated_sei).to_bytes(4) + truncated_sei + bytes(packet))
+            for key in "pts", "dts", "time_base", "is_keyframe":
+                setattr(longer, key, getattr(packet, key))
+            longer.stream = stream
+            vendor.mux(longer)
+    with av.open(tmp_path / "vendor.mp4") as container:
+        assert len(list(live._received(container, live.Counts(), lambda: False))) >= 38

@@ -85,7 +85,7 @@ def _by_peer(clip: Path, scale: float, pipeline: peer.Peer, folder: Path, truth:
     enrolled = {path.stem: pipeline.enrol(read_image(path)) for path in sorted((folder / "gallery").glob("*.jpg"))}
     with Footage(clip) as footage:
         tracks = pipeline.follow(footage.frames())
-    actual = np.array([truth.person_at(track.time, track.box * scale) or "" for track in tracks])
+    actual = np.array([truth.person_at(time, box * scale) or "" for time, box in (t.largest for t in tracks)])
     halves = []
     for half in 0, 1:
         usable = {name: row for name, row in list(enrolled.items())[half::2] if row is not None}

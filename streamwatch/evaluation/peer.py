@@ -28,6 +28,8 @@ class PeerTrack:
     box: Floats
     time: float
     total: Floats
+    largest: tuple[float, Floats]
+    """The time and box of the view that weighs most."""
     detections: int = 1
 
 
@@ -90,6 +92,7 @@ class Peer:
                     track = live[overlaps.argmax()]
                     track.box, track.time, track.total = face[:4], frame.time, track.total + weighted
                     track.detections += 1
+                    track.largest = max(track.largest, (frame.time, face[:4]), key=lambda view: view[1][2:].prod())
                 else:
-                    tracks.append(PeerTrack(face[:4], frame.time, weighted))
+                    tracks.append(PeerTrack(face[:4], frame.time, weighted, (frame.time, face[:4])))
         return tracks

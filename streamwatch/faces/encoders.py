@@ -10,12 +10,14 @@ import numpy as np
 
 from streamwatch.arrays import Floats, Image, Shot, unit
 from streamwatch.errors import InputError
-from streamwatch.faces.alignment import TEMPLATE, align, rescale, similarity, transform
+from streamwatch.faces.alignment import TEMPLATE, align, eye_distance, rescale, similarity, transform
 from streamwatch.faces.dlib_faces import RESNET, DlibLandmarks, dlib_weights
+from streamwatch.faces.picture import Still, scaled_size
 from streamwatch.faces.runtime import WEIGHTS, open_network
 
 BUNDLED_FEATURES = 128
 LEAST_HIGHLIGHTS = 170
+SMALL_COPY_EYE_DISTANCE, SMALL_COPY_BLUR = 7, 0.4
 ARCFACE_SIZE = 112
 ARCFACE_POINTS = np.array([(38.29, 51.70), (73.53, 51.50), (56.03, 71.74), (41.55, 92.37), (70.73, 92.20)])
 MIRRORED_ORDER = [1, 0, 2, 4, 3]
@@ -138,3 +140,19 @@ class Encoders:
         """The same for one shot, averaged with its mirror image."""
         features, errors = self.encode([shot, mirrored(shot)])
         return features.mean(0), float(errors.mean())
+
+    def enrol(self, shot: Shot) -> tuple[Floats, float]:
+        """A photo's features, followed by those of a small copy, and the former's expected error.
+
+        What the encoder gets wrong about a small face it gets wrong in the copy too, so the two still agree.
+        """
+        features, error = self.encode_photo(shot)
+        return np.concatenate([features, self.encode_photo(_small_copy(shot))[0]]), error
+
+
+def _small_copy(shot: Shot) -> Shot:
+    image, points = shot
+    scale = SMALL_COPY_EYE_DISTANCE / max(eye_distance(points), SMALL_COPY_EYE_DISTANCE)
+    size = scaled_size(Still(image).bounds, scale)
+    blurred = cv2.GaussianBlur(image, (0, 0), SMALL_COPY_BLUR / scale)
+    return cv2.resize(blurred, size, interpolation=cv2.INTER_AREA), rescale(points, np.divide(size, image.shape[1::-1]))

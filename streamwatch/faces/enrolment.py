@@ -43,7 +43,7 @@ class Enroller:
         return self.from_view(self.portraits.subject(read_photo(file)))
 
     def from_view(self, view: View) -> Portrait:
-        features, error = self._encoders.encode_photo(view.shot)
+        features, error = self._encoders.enrol(view.shot)
         flaw = None
         if view.eye_distance < GOOD_EYE_DISTANCE:
             flaw = (

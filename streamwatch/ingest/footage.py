@@ -1,5 +1,6 @@
 """Reads a recorded file to its end, through any damage, and notes what it could not cover."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Self
 import av
 
 from streamwatch.errors import InputError
-from streamwatch.ingest.decoding import MAX_FRAME_PIXELS, TOO_LARGE, Decoder
+from streamwatch.ingest.decoding import MAX_FRAME_PIXELS, TOO_LARGE, Decoder, Packet
 from streamwatch.ingest.frame import Frame
 
 SUFFIXES = frozenset(
@@ -59,7 +60,7 @@ class Footage:
             raise
         self._size = status.st_size
         self.times_estimated = av.format.Flags.no_timestamps in av.format.Flags(self._container.format.flags)
-        self.rate = float(self._stream.guessed_rate or ASSUMED_RATE)
+        self._rate = float(self._stream.guessed_rate or ASSUMED_RATE)
         self.recorded = self._container.metadata.get("creation_time")
         self.gaps: list[Gap] = []
         self.progress = 0.0
@@ -76,7 +77,7 @@ class Footage:
     def frames(self) -> Iterator[Frame]:
         """Every frame that decodes, damaged ones too, timed from the start of the file."""
         decoder = Decoder(self._stream)
-        origin, time, step, count = self._origin(), None, 1 / self.rate, 0
+        origin, time, step, count = self._origin(), None, 1 / self._rate, 0
         losses, was_damaged = 0, False
         for packet in self._packets(decoder):
             for decoded in decoder.decode(packet):
@@ -115,7 +116,7 @@ class Footage:
             raise InputError(TOO_LARGE)
         return stream
 
-    def _packets(self, decoder: Decoder) -> Iterator[av.Packet]:  # type: ignore[type-arg]
+    def _packets(self, decoder: Decoder) -> Iterator[Packet]:
         for _ in range(MAX_READ_ERRORS):
             try:
                 for packet in self._container.demux(self._stream):
@@ -138,8 +139,8 @@ class Footage:
         if stream.duration:
             return float(stream.duration * stream.time_base)
         # The container's duration would also cover sound that outlasts the picture.
-        if tagged := stream.metadata.get("DURATION"):
-            seconds = sum(float(part) * unit for part, unit in zip(tagged.split(":"), (3600, 60, 1), strict=False))
+        if tagged := re.match(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+            seconds = 3600 * int(tagged[1]) + 60 * int(tagged[2]) + float(tagged[3])
         else:
             seconds = (self._container.duration or 0) / av.time_base if len(self._container.streams) == 1 else 0
         return seconds - (self._origin() or 0)

@@ -97,6 +97,8 @@ def _open(camera: Camera) -> av.container.InputContainer:
     options = {"analyzeduration": "100000", "max_pixels": str(MAX_FRAME_PIXELS)}
     timeout = OPEN_SECONDS, READ_SECONDS
     if not camera.scheme:
+        wanted = {"video_size": camera.webcam_size, "input_format": camera.webcam_format}
+        options |= {key: value for key, value in wanted.items() if value}
         return av.open(camera.source, "r", format="v4l2", options=options, timeout=timeout)
     if camera.scheme.startswith("rtsp"):
         options |= {"allowed_media_types": "video", "buffer_size": str(4 << 20)}

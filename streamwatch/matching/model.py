@@ -34,11 +34,17 @@ class Space(msgspec.Struct, frozen=True):
     """Centred, whitened features of length one, from the encoders that a band uses."""
 
     whitenings: list[Whitening]
+    small_share: float
+    """The weight of a photo's small copy, against the photo's own."""
     photo_mean: Floats
     observation_means: list[Floats]
 
     def photos(self, features: Floats) -> Floats:
-        return self._whitened(features - self.photo_mean)
+        sharp, small = np.split(features - self.photo_mean, 2, axis=1)
+        return self._whitened(sharp + self.small_share * (small - sharp))
+
+    def cohort(self, features: Floats) -> Floats:
+        return self._whitened(features - self.photo_mean[: features.shape[1]])
 
     def observations(self, features: list[Floats]) -> list[Floats]:
         return [self._whitened(rows - mean) for rows, mean in zip(features, self.observation_means, strict=False)]

@@ -40,7 +40,7 @@ class BandSearch:
     def __init__(self, band: Band, method: Method, cohort: Floats, photos: Floats) -> None:
         self._space = band.space
         self._comparison = band.mds if method == "mds" else band.s2r2
-        strangers = band.space.photos(cohort)
+        strangers = band.space.cohort(cohort)
         self._cohort = self._comparison.prepare(strangers)
         self._baseline = self._comparison.prepare(strangers[:: max(len(strangers) // BASELINE_ENTRIES, 1)])
         self._neighbours = min(NEIGHBOURS, len(cohort))

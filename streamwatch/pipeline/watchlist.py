@@ -13,7 +13,7 @@ def load_gallery(store: Store, encoders: Encoders, current_at: float | None, sav
     with store.reading() as connection:
         templates = people.templates(connection, current_at)
         renewed = {
-            template.photo_id: encoders.encode_photo(people.photo(connection, template.photo_id).shot)[0]
+            template.photo_id: encoders.enrol(people.photo(connection, template.photo_id).shot)[0]
             for template in templates
             if template.encoder != encoders.key
         }

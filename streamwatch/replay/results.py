@@ -11,6 +11,8 @@ from streamwatch.ingest.footage import Gap
 from streamwatch.times import iso
 from streamwatch.verdict import Alert, Verdict
 
+LISTED_GAPS = 10
+
 
 @dataclass
 class FileResult:
@@ -38,7 +40,13 @@ class FileResult:
     def problems(self) -> list[str]:
         if self.error:
             return [self.error]
-        return [f"{position(gap.start)} to {position(gap.end)} not covered: {gap.cause}" for gap in self.gaps]
+        listed, rest = self.gaps[:LISTED_GAPS], self.gaps[LISTED_GAPS:]
+        lines = [f"{position(gap.start)} to {position(gap.end)} not covered: {gap.cause}" for gap in listed]
+        if rest:
+            lines.append(
+                f"{len(rest)} more stretches not covered, {position(sum(g.end - g.start for g in rest))} in all"
+            )
+        return lines
 
     @property
     def incomplete(self) -> bool:

@@ -18,6 +18,8 @@ from streamwatch.training.probes import Probes
 from streamwatch.verdict import METHODS
 
 PEOPLE_PER_CENTROID = 3
+SMALL_SHARES = (0.5, 0.5, 0.4, 0, 0)
+"""For each band. From 10 px on, a photo's small copy only blurs the comparison."""
 WHITENING_POWER = 0.15
 BLUR_RIDGE = 1.0
 S2R2_START = s2r2.Weights(cameras=(1.0, 1.0), smoothness=0.8, features=(1.0,))
@@ -53,7 +55,9 @@ def whitenings(features: Floats) -> list[Whitening]:
 
 
 def fit_band(faces: Faces, probes: Probes, used: list[Whitening], settings: mds.Settings, rbf_centres: int) -> Band:
-    space = Space(used, faces.features.mean(0), [rows.mean(0) for rows in probes.observations])
+    space = Space(
+        used, SMALL_SHARES[probes.band], faces.features.mean(0), [rows.mean(0) for rows in probes.observations]
+    )
     photos, observations = space.photos(faces.features), space.observations(probes.observations)
     # The centres go into the model file, so they are means of several people and not anybody's own features.
     one_each = np.unique(faces.people[probes.origins], return_index=True)[1]

@@ -1,16 +1,17 @@
 """Loads the faces of a folder of people, for fitting or for measuring."""
 
 import hashlib
+import io
 import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal, TypeVar
 
-import cv2
 import numpy as np
 
-from streamwatch.arrays import Floats, Image, Ints, unit
+from streamwatch.arrays import Floats, Ints, unit
 from streamwatch.errors import InputError
 from streamwatch.faces.encoders import BUNDLED_FEATURES, Encoders
 from streamwatch.faces.folders import people_in
@@ -19,6 +20,7 @@ from streamwatch.tracklet import View
 
 Split = Literal["all", "fit", "report"]
 Say = Callable[[str], None]
+Photo = TypeVar("Photo")
 UNNAMED = "_"
 SAME_PHOTO = 0.93
 
@@ -38,7 +40,7 @@ class Faces:
     @classmethod
     def encode(cls, named: list[tuple[str, View]], encoders: Encoders) -> "Faces":
         people = np.unique([name for name, _ in named], return_inverse=True)[1]
-        features = np.array([encoders.encode_photo(view.shot)[0] for _, view in named])
+        features = np.array([encoders.enrol(view.shot)[0] for _, view in named])
         return cls([view for _, view in named], people, features)
 
     def __getitem__(self, chosen: Ints) -> "Faces":
@@ -73,29 +75,24 @@ def load_views(folder: Path, split: Split, portraits: Portraits, say: Say) -> li
 
 def load_strangers(source: Path, limit: int, portraits: Portraits) -> Iterator[View]:
     """One face of each of up to `limit` people in a folder or ZIP file. Under `_`, each photo is another person."""
-    for photo in _one_photo_each(source, limit):
-        try:
-            yield portraits.central(photo)
-        except InputError:
-            continue
+    for file in _one_photo_each(source, limit):
+        with suppress(InputError):
+            yield portraits.central(read_photo(file))
 
 
-def _one_photo_each(source: Path, limit: int) -> Iterator[Image]:
-    def chosen(people: dict[str, list[str]]) -> list[str]:
-        unnamed = people.pop(UNNAMED, [])
-        named = [photos[0] for photos in people.values() if photos][:limit]
-        return named + [unnamed[i] for i in np.random.default_rng(0).permutation(len(unnamed))[: limit - len(named)]]
-
+def _one_photo_each(source: Path, limit: int) -> Iterator[Path | BinaryIO]:
     if not zipfile.is_zipfile(source):
-        for path in chosen({name: list(map(str, paths)) for name, paths in people_in(source).items()}):
-            if (photo := cv2.imread(path)) is not None:
-                yield photo
+        yield from _chosen(people_in(source), limit)
         return
     with zipfile.ZipFile(source) as archive:
         people: dict[str, list[str]] = {}
         for name in archive.namelist():
             if not name.endswith("/"):
                 people.setdefault(name.partition("/")[0], []).append(name)
-        for name in chosen(people):
-            if (photo := cv2.imdecode(np.frombuffer(archive.read(name), np.uint8), cv2.IMREAD_COLOR)) is not None:
-                yield photo
+        yield from (io.BytesIO(archive.read(name)) for name in _chosen(people, limit))
+
+
+def _chosen(people: dict[str, list[Photo]], limit: int) -> list[Photo]:
+    unnamed = people.pop(UNNAMED, [])
+    named = [photos[0] for photos in people.values() if photos][:limit]
+    return named + [unnamed[i] for i in np.random.default_rng(0).permutation(len(unnamed))[: limit - len(named)]]

@@ -23,6 +23,7 @@ CLIP_SECONDS = (0.1, 0.3, 0.8)
 
 @dataclass(frozen=True)
 class Probes:
+    band: int
     observations: list[Floats]
     origins: Ints
     """The sharp photo that each probe is paired with."""
@@ -30,11 +31,11 @@ class Probes:
     real: Floats
 
     @classmethod
-    def of(cls, filmed: list[tuple[int, Probe]], real: list[tuple[int, Probe]]) -> "Probes":
+    def of(cls, band: int, filmed: list[tuple[int, Probe]], real: list[tuple[int, Probe]]) -> "Probes":
         paired = filmed + real
         observations = [np.array(rows) for rows in zip(*(probe.observations for _, probe in paired), strict=True)]
         origins, grey = np.array([origin for origin, _ in paired], int), np.array([probe.grey for _, probe in paired])
-        return cls(observations, origins, grey, np.arange(len(paired)) >= len(filmed))
+        return cls(band, observations, origins, grey, np.arange(len(paired)) >= len(filmed))
 
     def from_other_photos(self, faces: Faces) -> Floats:
         """True for the probes that do not show their person's first photo, which stands for the enrolled one."""
@@ -43,7 +44,7 @@ class Probes:
 
     def __getitem__(self, chosen: Ints) -> "Probes":
         observations = [rows[chosen] for rows in self.observations]
-        return Probes(observations, self.origins[chosen], self.grey[chosen], self.real[chosen])
+        return Probes(self.band, observations, self.origins[chosen], self.grey[chosen], self.real[chosen])
 
 
 def probe_of(views: tuple[View, ...], encoders: Encoders) -> Probe | None:

@@ -54,7 +54,7 @@ def train(folder: Path, encoders: Encoders, options: Options, say: Say) -> Model
     say(f"{len(faces.first_photos)} people in {len(sharp)} sharp and {len(small)} small photos")
     say(f"{len(strangers)} other people in the cohort")
 
-    whitenings = fitting.whitenings(np.vstack([faces.features, stranger_features]))
+    whitenings = fitting.whitenings(np.vstack([faces.features[:, : stranger_features.shape[1]], stranger_features]))
     choices = {name: [whitening] for (name, _), whitening in zip(encoders.identities, whitenings, strict=True)}
     if len(choices) > 1:
         choices["both"] = whitenings
@@ -79,7 +79,7 @@ def _probes(faces: Faces, band: int, real: list[tuple[int, Probe]], encoders: En
     filmed: list[tuple[int, Probe]] = []
     for take in range(options.takes + EXTRA_TAKES):
         filmed += film(faces, band, take, encoders, options.seed)
-        probes = Probes.of(filmed, real)
+        probes = Probes.of(band, filmed, real)
         repeated = set(faces.people[probes.origins[probes.from_other_photos(faces)]])
         enough_pairs = len(probes.origins) * len(faces.views) >= 2 * fitting.FEWEST_STRANGER_PAIRS
         if take + 1 >= options.takes and len(repeated) >= FEWEST_REPEATED / 2 and enough_pairs:

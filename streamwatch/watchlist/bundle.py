@@ -76,7 +76,7 @@ def restore(store: Store, encoders: Encoders, path: Path, actor: str) -> tuple[i
 
 def _photo(archive: zipfile.ZipFile, fields: dict[str, Any], encoders: Encoders) -> tuple[bytes, Floats]:
     fields = fields | {"picture": _member(archive, fields["picture"], MAX_PICTURE_BYTES)}
-    return msgspec.msgpack.encode(fields), encoders.encode_photo(packing.view_from(fields).shot)[0]
+    return msgspec.msgpack.encode(fields), encoders.enrol(packing.view_from(fields).shot)[0]
 
 
 def _member(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:
