@@ -12,11 +12,16 @@ from streamwatch.tracklet import View
 TILE = 192
 TILE_TEMPLATE = framed(TILE, span=1.45)
 LABEL_HEIGHT = 26
+DARK = (30, 30, 30)
 
 
 def tile(shot: Shot) -> Image:
     """A face upright and at one size, so that two can be compared by eye."""
-    return align(*shot, TILE_TEMPLATE, TILE)
+    image, points = shot
+    # What lies outside the crop is shown flat, and not as a smear that could pass for picture.
+    return align(
+        cv2.copyMakeBorder(image, 2, 2, 2, 2, cv2.BORDER_CONSTANT, value=DARK), points + 2, TILE_TEMPLATE, TILE
+    )
 
 
 def jpeg(image: Image) -> bytes:
@@ -27,7 +32,7 @@ def side_by_side(photo: View, views: Sequence[View]) -> bytes:
     labelled = [("Enrolled photo", photo), *((f"Camera, {view.eye_distance:.0f} px", view) for view in views)]
     tiles = []
     for label, view in labelled:
-        picture = cv2.copyMakeBorder(tile(view.shot), 0, LABEL_HEIGHT, 2, 2, cv2.BORDER_CONSTANT, value=(30, 30, 30))
+        picture = cv2.copyMakeBorder(tile(view.shot), 0, LABEL_HEIGHT, 2, 2, cv2.BORDER_CONSTANT, value=DARK)
         cv2.putText(picture, label, (8, TILE + 18), (255, 255, 255), cv2.FontFace("sans"), 15)
         tiles.append(picture)
     return jpeg(np.hstack(tiles))
