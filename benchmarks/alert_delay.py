@@ -16,14 +16,18 @@ from timing import timed
 from streamwatch.simulation import corridor, orl
 from streamwatch.simulation.video import write_video
 
-RATE, SECONDS, CAMERAS = 15, 33, 2
+RATE, SECONDS, CAMERAS = 15, 39, 2
+LEAD_IN = 5
+"""Seconds of empty corridor, in which the service starts."""
 
 
 def render(path):
     lens = corridor.Lens((1920, 1080), 1500)
     lanes = (-1.2, 0.4, -0.4, 1.2)
     walkers = [
-        corridor.Walker(orl.shot(person, 2), 0.75 * person, 0.75 * person + 2.5, (lanes[person % 4],) * 2, (6.5, 3.5))
+        corridor.Walker(
+            orl.shot(person, 2), start := LEAD_IN + 0.75 * person, start + 2.5, (lanes[person % 4],) * 2, (6.5, 3.5)
+        )
         for person in orl.PEOPLE
     ]
     background = corridor.empty_corridor(lens)
@@ -43,7 +47,7 @@ def main(folder):
         matcher = Service(folder, "matcher", f'{address}[[webhook]]\nurl = "{hook.url}"\nattach_picture = true')
         timed("-m", "streamwatch", "enroll", folder / "people", "--config", matcher.config)
         with matcher, Service(folder, "worker", address + cameras) as worker:
-            time.sleep(SECONDS + 3)
+            time.sleep(SECONDS)
             counted = matcher.metric("alert_delay_seconds_count", sink="webhook")
             in_time = matcher.metric("alert_delay_seconds_bucket", sink="webhook", le="0.5")
             dropped, decoded = worker.metric("frames_dropped_total"), worker.metric("frames_decoded_total")
