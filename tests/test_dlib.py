@@ -27,8 +27,9 @@ def test_replay_with_dlib_end_to_end(tmp_path, monkeypatch):
     # dlib takes a tenth of a second a face, so the model is fitted on as few as will do.
     monkeypatch.setattr(probes, "CLIP_SECONDS", (0.1,))
     monkeypatch.setattr(fitting, "FEWEST_STRANGER_PAIRS", 200)
+    monkeypatch.setattr(fitting, "held_out_loss", lambda _, __, used, *___: -used[0].first_column)  # Choose dlib.
     model.save(train(tmp_path / "faces", Encoders("dlib"), Options(cohort, takes=1), print), tmp_path / "a.model")
     footage = clip(tmp_path / "a.mp4", [walker(5, sideways=(-0.3, -0.3)), walker(2, sideways=(0.3, 0.3))])
     arguments = "--model", tmp_path / "a.model", "--encoder", "dlib", "--false-alert-rate", 0.02
-    found = json_lines(streamwatch("replay", footage, "--gallery", GALLERY, "--json", *arguments))
-    assert [alert["person"] for alert in found] == ["subject-05"]
+    found = json_lines(streamwatch("replay", footage, "--gallery", GALLERY, "--json", "--all-tracks", *arguments))
+    assert [track["person"] for track in sorted(found, key=lambda track: track["box"])] == ["subject-05", None]

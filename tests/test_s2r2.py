@@ -4,6 +4,7 @@ import pytest
 
 from streamwatch.evaluation import mds_paper, s2r2_paper
 from streamwatch.evaluation.datasets import Controlled
+from streamwatch.evaluation.protocol import resized, standardised
 from streamwatch.evaluation.tables import Table
 from streamwatch.faces.alignment import align, rescale
 from streamwatch.matching import reconstruction, s2r2
@@ -89,13 +90,36 @@ def controlled():
     return Controlled("ORL", np.array(faces, np.float32), people, people <= 28)
 
 
-def test_in_the_papers_protocol_more_frames_and_cameras_find_more_people(controlled, monkeypatch):
-    monkeypatch.setattr(s2r2_paper, "NOISE", 0.8)
+def test_more_frames_and_a_second_camera_find_more_people_in_noise(controlled):
+    random, template = np.random.default_rng(0), (12, 12)
+    faces = standardised(resized(controlled.pictures, template))
+
+    def camera(side, frames):
+        rows = np.vstack(
+            [shifted_formation(template, (side, side), random.uniform(-0.4, 0.4, 2), 0.3) for _ in range(frames)]
+        )
+        return rows / frames**0.5, (faces @ rows.T + random.normal(0, 1, (len(faces), len(rows)))) / frames**0.5
+
+    def rank_1(*cameras):
+        formations, seen = zip(*cameras, strict=True)
+        weights = s2r2.Weights((1,) * len(cameras), 0.01, (5,))
+        residuals = s2r2.Solver(formations, differences(template).toarray(), [np.eye(144)], weights).residuals(
+            seen, faces
+        )
+        return np.mean(np.square(residuals[: len(cameras)]).sum(0).argmin(1) == np.arange(len(faces)))
+
+    first, second = camera(6, 1), camera(8, 1)
+    assert rank_1(camera(6, 5)) > rank_1(first) + 0.2
+    assert rank_1(first, second) > max(rank_1(first), rank_1(second)) + 0.05
+
+
+def test_the_s2r2_protocol_estimates_shifts_and_beats_upsampling(controlled):
     experiment = s2r2_paper.Experiment(controlled)
-    one, five, other = (experiment.film(s2r2_paper.Camera(*camera)) for camera in ((6, 1), (6, 5), (8, 1, 0.5)))
-    alone = experiment.s2r2([one]).rank_1
-    assert experiment.s2r2([five]).rank_1 > alone
-    assert experiment.s2r2([other, one]).rank_1 > alone
+    footage = experiment.film(s2r2_paper.Camera(6, frames=3))
+    upsampled = resized(footage.frames[:, 0].reshape(-1, 6, 6), s2r2_paper.TEMPLATE, cv2.INTER_CUBIC)
+    bicubic = experiment.trial.nearest(experiment.sharp(upsampled), experiment.sharp(experiment.templates))
+    assert footage.shift_error < 0.1
+    assert experiment.s2r2([footage]).rank_1 > bicubic.rank_1
 
 
 def test_the_mds_protocol_runs_beside_its_baselines(controlled):

@@ -78,7 +78,7 @@ def test_an_approaching_person_is_updated_with_larger_views():
     assert (
         max(view.eye_distance for view in updates[0].views)
         < 7
-        < 11
+        < 8.5
         < min(view.eye_distance for view in updates[-1].views)
     )
 

@@ -25,8 +25,8 @@ class Calibration(msgspec.Struct, frozen=True):
     def fit(cls, strangers: Floats) -> "Calibration":
         evidence = np.arange(0, math.log10(len(strangers) / FEWEST_PAIRS_ABOVE), STEP)
         knots = np.quantile(strangers, 1 - 10**-evidence)
-        # An exponential tail through the last decade. Similarity is bounded, so the true tail is lighter.
-        tail = strangers[strangers >= knots[max(len(knots) - 1 - round(1 / STEP), 0)]]
+        # An exponential through the last decade, or the top tenth. Similarity is bounded, so the true tail is lighter.
+        tail = strangers[strangers >= np.quantile(strangers, 1 - 10 ** -max(evidence[-1] - 1, 1))]
         return cls(tuple(knots.tolist()), math.log10(math.e) / float(tail.mean() - tail.min()))
 
     def evidence(self, similarity: Floats) -> Floats:
