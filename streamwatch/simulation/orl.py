@@ -10,7 +10,7 @@ import numpy as np
 from streamwatch.arrays import Image, Shot
 from streamwatch.faces.photos import Portraits
 
-PEOPLE, PHOTOS = range(1, 41), range(1, 11)
+PEOPLE = range(1, 41)
 SHAPE = (112, 92)
 
 
