@@ -5,6 +5,7 @@ import hmac
 import json
 import math
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -311,6 +312,7 @@ def test_the_doctor_says_what_to_fix_and_draws_the_picture(clips, store, tmp_pat
         "FIX  sink gone",
     ]
     assert "refuses the username or password" in done.stdout and "wr0ngPW" not in done.stdout
-    assert "320×240 at 10 frames a second; eye distances 1" in done.stdout and not hook.received
+    assert re.search(r"320×240 at (9|10|11) frames a second; eye distances 1\d px", done.stdout), done.stdout
+    assert not hook.received
     [picture] = (cv2.imread(str(path)).astype(int) for path in (tmp_path / "out").iterdir())
     assert (picture[:, 170:, 2] - picture[:, 170:, 0]).mean() > 60 > (picture[:, :150, 2] - picture[:, :150, 0]).mean()

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 
 from streamwatch.alerts.evidence import jpeg
 from streamwatch.alerts.messages import Sink, SinkError
@@ -88,7 +89,8 @@ def _camera(camera: Camera, picture: Path | None) -> str:
         raise live.SourceError(f"{error}; {advice}") from None
     assert last is not None
     image, distances = _drawn(last, Zones(camera.ignore))
-    rate = (len(times) - 1) / max(times[-1] - times[0], 1e-3)
+    # The first frames arrive in a burst, which would skew a mean.
+    rate = 1 / max(float(np.median(np.diff(times))), 1e-3) if len(times) > 1 else 0
     text = f"{last.bounds.width}×{last.bounds.height} at {rate:.0f} frames a second"
     if distances:
         text += f"; eye distances {', '.join(f'{distance:.0f}' for distance in sorted(distances))} px"
