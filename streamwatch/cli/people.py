@@ -36,10 +36,11 @@ def enroll(
     """Put people on the watchlist, or add photos of them."""
     from streamwatch.faces.encoders import Encoders
     from streamwatch.store.database import Store
+    from streamwatch.store.people import parse_details
     from streamwatch.watchlist.enrolling import enrol
 
     settings = options.settings(config)
-    requests = _requests(what, _details(list_name, reason, expires))
+    requests = _requests(what, parse_details(list_name, reason, expires))
     encoders, outcomes = Encoders(settings.matching.encoder), []
     with progress_bar("Enrolling", len(requests)) as on_progress:
         for outcome in enrol(Store(settings.state_dir), encoders, requests, options.actor(), force):
@@ -77,19 +78,6 @@ def _requests(what: list[str], details: "Details") -> "list[Request]":
     if found := people_in(first):
         return [Request(name, photos, details) for name, photos in found.items()]
     raise InputError(f"{first}: holds nobody; it should hold NAME.jpg or NAME/*.jpg")
-
-
-def _details(list_name: str | None, reason: str | None, expires: str | None) -> "Details":
-    from streamwatch.store.people import Details, checked_reason, tidy
-
-    details = Details()
-    if list_name is not None:
-        details["list"] = tidy(list_name)
-    if reason is not None:
-        details["reason"] = checked_reason(reason)
-    if expires is not None:
-        details["expires"] = times.parse_expiry(expires)
-    return details
 
 
 def _fields(person: "Person") -> dict[str, Any]:
@@ -154,7 +142,7 @@ def set_(
     """Change a person's list, reason or expiry."""
     from streamwatch.store import people
 
-    details = _details(list_name, reason, expires)
+    details = people.parse_details(list_name, reason, expires)
     if not details:
         raise InputError("nothing to change: give --list, --reason or --expires")
     with options.store(config).writing() as connection:

@@ -6,6 +6,7 @@ from streamwatch.faces.encoders import Encoders
 from streamwatch.matching.search import Gallery
 from streamwatch.store import people
 from streamwatch.store.database import Store
+from streamwatch.store.packing import pack_features, unpack_features
 
 
 def load_gallery(store: Store, encoders: Encoders, current_at: float | None, save: bool) -> Gallery:
@@ -23,11 +24,8 @@ def load_gallery(store: Store, encoders: Encoders, current_at: float | None, sav
                 people.set_features(connection, photo_id, encoders.key, features)
     if not templates:
         return Gallery([], np.empty((0, 0), np.float32))
-    rows = (
-        renewed[each.photo_id].astype("<f4").tobytes() if each.photo_id in renewed else each.features
-        for each in templates
-    )
-    features = np.frombuffer(b"".join(rows), "<f4").reshape(len(templates), -1)
+    rows = [pack_features(renewed[each.photo_id]) if each.photo_id in renewed else each.features for each in templates]
+    features = unpack_features(rows)
     firsts = [row for row, each in enumerate(templates) if row == 0 or each.name != templates[row - 1].name]
     counts = np.diff([*firsts, len(templates)]).astype(np.float32)
     return Gallery([templates[row].name for row in firsts], np.add.reduceat(features, firsts) / counts[:, None])

@@ -4,7 +4,7 @@ import queue
 import signal
 import threading
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 
 from streamwatch.config import Camera
@@ -117,5 +117,5 @@ def _watch(camera: Camera, pipe: Connection) -> None:
                 report.analysed, report.faces = worker.frames_analysed, report.faces + len(worker.seen)
         if time.monotonic() >= report_due:
             report_due = time.monotonic() + REPORT_SECONDS
-            pipe.send(replace(report, counts=replace(report.counts)))
+            pipe.send(report)
     send(worker.finish())

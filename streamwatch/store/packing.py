@@ -1,4 +1,4 @@
-"""Views and verdicts as they are stored: MessagePack, with the pixels as an ordinary picture file."""
+"""Features, views and verdicts as they are stored: MessagePack, with the pixels as an ordinary picture file."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +7,7 @@ import cv2
 import msgspec
 import numpy as np
 
+from streamwatch.arrays import Floats
 from streamwatch.tracklet import View
 from streamwatch.verdict import Verdict
 
@@ -25,6 +26,14 @@ def view_from(fields: dict[str, Any]) -> View:
     if image is None:
         raise ValueError("the picture is damaged")
     return msgspec.convert(fields | {"bgr": image.tobytes(), "height": image.shape[0], "width": image.shape[1]}, View)
+
+
+def pack_features(features: Floats) -> bytes:
+    return np.asarray(features, "<f4").tobytes()
+
+
+def unpack_features(rows: Sequence[bytes]) -> Floats:
+    return np.frombuffer(b"".join(rows), "<f4").reshape(len(rows), -1)
 
 
 def pack_photo(view: View) -> bytes:

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypedDict
 
 import msgspec
-import numpy as np
 from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from streamwatch.arrays import Floats
 from streamwatch.errors import InputError
 from streamwatch.store import audit
 from streamwatch.store.database import Store
-from streamwatch.store.packing import unpack_photo
+from streamwatch.store.packing import pack_features, unpack_photo
 from streamwatch.store.schema import people, photos
+from streamwatch.times import parse_expiry
 from streamwatch.tracklet import View
 
 DEFAULT_LIST = "default"
@@ -52,7 +52,19 @@ def tidy(name: str) -> str:
     return tidied
 
 
-def checked_reason(reason: str) -> str:
+def parse_details(list_name: str | None, reason: str | None, expires: str | None) -> Details:
+    """From the text that a user typed. What is None is left out."""
+    details = Details()
+    if list_name is not None:
+        details["list"] = tidy(list_name)
+    if reason is not None:
+        details["reason"] = _checked_reason(reason)
+    if expires is not None:
+        details["expires"] = parse_expiry(expires)
+    return details
+
+
+def _checked_reason(reason: str) -> str:
     if len(reason) > MAX_REASON:
         raise InputError(f"a reason takes up to {MAX_REASON} characters")
     return reason.encode(errors="replace").decode()
@@ -96,7 +108,7 @@ def add_photos(
     have = set(connection.scalars(select(photos.c.view).where(photos.c.person_id == person_id)))
     fresh = {packed: features for packed, features in new if packed not in have}
     for packed, features in fresh.items():
-        values = {"person_id": person_id, "encoder": encoder, "features": _bytes(features), "view": packed}
+        values = {"person_id": person_id, "encoder": encoder, "features": pack_features(features), "view": packed}
         connection.execute(photos.insert(), values)
     if fresh:
         audit.note(connection, actor, "photos added", person_id)
@@ -128,7 +140,7 @@ def templates(connection: Connection, current_at: float | None) -> list[Template
 
 def set_features(connection: Connection, photo_id: int, encoder: str, features: Floats) -> None:
     connection.execute(
-        photos.update().where(photos.c.id == photo_id).values(encoder=encoder, features=_bytes(features))
+        photos.update().where(photos.c.id == photo_id).values(encoder=encoder, features=pack_features(features))
     )
 
 
@@ -144,7 +156,3 @@ def erase(store: Store, names: Sequence[str], actor: str) -> None:
             connection.execute(people.delete().where(people.c.id == person.id))
             audit.note(connection, actor, "erased", person.id)
     store.scrub(rewrite=True)
-
-
-def _bytes(features: Floats) -> bytes:
-    return np.asarray(features, "<f4").tobytes()

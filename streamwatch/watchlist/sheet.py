@@ -5,8 +5,7 @@ import difflib
 from pathlib import Path
 
 from streamwatch.errors import InputError
-from streamwatch.store.people import Details, checked_reason, tidy
-from streamwatch.times import parse_expiry
+from streamwatch.store.people import Details, parse_details, tidy
 from streamwatch.watchlist.enrolling import Request
 
 REQUIRED, OPTIONAL = ("name", "photo"), ("list", "reason", "expires")
@@ -65,13 +64,7 @@ def _check_columns(path: Path, columns: list[str]) -> None:
 def _add(requests: dict[str, Request], row: dict[str, str], folder: Path) -> None:
     if missing := [column for column in REQUIRED if column not in row]:
         raise InputError(f"the {missing[0]} is missing")
-    details = Details()
-    if "list" in row:
-        details["list"] = tidy(row["list"])
-    if "reason" in row:
-        details["reason"] = checked_reason(row["reason"])
-    if "expires" in row:
-        details["expires"] = parse_expiry(row["expires"])
+    details = parse_details(row.get("list"), row.get("reason"), row.get("expires"))
     name = tidy(row["name"])
     request = requests.setdefault(name, Request(name, [], Details()))
     if differing := [key for key, value in details.items() if request.details.get(key, value) != value]:
