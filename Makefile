@@ -21,7 +21,7 @@ lint: setup
 
 # PyTorch comes through pip, so that the machine's own pip settings choose its CPU or GPU build.
 setup: $(UV)
-	$(UV) sync --quiet --locked --inexact --extra dlib --extra evaluate --python $(PYTHON)
+	$(UV) sync --quiet --locked --inexact --extra dlib --extra evaluate --extra postgres --extra cluster --python $(PYTHON)
 	$(BIN)/python -m pip install --quiet --quiet $(TORCH)
 
 $(UV):

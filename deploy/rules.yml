@@ -28,6 +28,12 @@ groups:
         annotations:
           summary: "The process of camera {{ $labels.camera }} keeps crashing or hanging."
 
+      - alert: StreamwatchSlaveUnsteerable
+        expr: streamwatch_ptz_up == 0 or increase(streamwatch_ptz_failures_total[10m]) > 10
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "PTZ camera {{ $labels.camera }} does not take commands, so its master matches alone."
       - alert: StreamwatchFramesDropped
         expr: rate(streamwatch_frames_dropped_total[5m]) > 1
         for: 10m

@@ -1,12 +1,15 @@
-"""Renders the sample clip and gallery. Run with `make samples`."""
+"""Renders the sample clip and gallery, and what the PTZ demo needs. Run with `make samples`."""
 
 from pathlib import Path
 
 import cv2
 
+from streamwatch.ptz import geometry
 from streamwatch.simulation import orl
 from streamwatch.simulation.corridor import Lens, Walker, film
 from streamwatch.simulation.filming import Camera
+from streamwatch.simulation.onvif_device import KINDS
+from streamwatch.simulation.rig import Rig
 from streamwatch.simulation.video import write_video
 
 HERE = Path(__file__).parent
@@ -34,6 +37,11 @@ def main():
     ]
     pictures = film(walkers, Lens((768, 432), 700), Camera(seconds=13, noise=2), RATE)
     write_video(HERE / "corridor.mp4", pictures, RATE, crf=21, g=str(2 * RATE))
+    (HERE / "hall").mkdir(exist_ok=True)
+    for name, person in ("subject-05", 5), ("subject-10", 10), ("subject-30", 30), ("stranger", 2):
+        cv2.imwrite(str(HERE / "hall" / f"{name}.jpg"), orl.photo(person, FILMED_PHOTO))
+    with Rig(KINDS["absolute"]) as rig:
+        geometry.save(rig.calibrate().calibration, HERE / "hall" / "calibration.json")
 
 
 if __name__ == "__main__":

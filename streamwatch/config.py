@@ -7,7 +7,7 @@ import socket
 import tomllib
 import unicodedata
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 import msgspec
@@ -44,6 +44,10 @@ class Login(Section, kw_only=True):
     def secret(self) -> str:
         return _secret(self.password, self.password_file)
 
+    def with_secret_read(self) -> Self:
+        """This makes a changed password file a changed setting, and a missing one a refused reload."""
+        return msgspec.structs.replace(self, password=self.secret(), password_file=None) if self.password_file else self
+
 
 class Matching(Section, kw_only=True):
     method: Method = "mds"
@@ -72,6 +76,42 @@ class Camera(Login, kw_only=True):
         return scheme.lower() if found else ""
 
 
+class Speed(Section, kw_only=True):
+    longest_skip_seconds: Annotated[float, Meta(ge=0, le=60)] = 2
+    hardware_decoder: str | None = None
+    provider: str = "CPUExecutionProvider"
+
+
+class Point(Section, kw_only=True):
+    x: float
+    y: float
+    width: Annotated[float, Meta(gt=0)]
+    pan: Annotated[float, Meta(ge=-1, le=1)] | None = None
+    tilt: Annotated[float, Meta(ge=-1, le=1)] | None = None
+    zoom: Fraction = 0
+    preset: str | None = None
+
+
+class Pair(Login, kw_only=True):
+    master: Name
+    slave: Name
+    calibration: Path
+    onvif: str | None = None
+    profile: str | None = None
+    home_preset: str | None = None
+    apart_metres: Annotated[float, Meta(ge=0, le=5)] = 0.5
+    eye_distance: Annotated[float, Meta(ge=8, le=100)] = 24
+    operator_seconds: Annotated[float, Meta(ge=1, le=86400)] = 60
+    points: list[Point] = field(default=[], name="point")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.onvif is not None:
+            _check_url("onvif", self.onvif)
+            if "@" in self.onvif:
+                raise ValueError("give the login as username and password, not inside onvif")
+
+
 class Transport(Section, kw_only=True):
     address: str = "tcp://127.0.0.1:9751"
     secret_key: Path | None = None
@@ -98,13 +138,7 @@ class Webhook(Section, kw_only=True):
 
     def __post_init__(self) -> None:
         _at_most_one("secret", self.secret, self.secret_file)
-        try:
-            parts = urlsplit(self.url)
-            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            valid = False
-        if not valid:
-            raise ValueError("url must look like http://HOST/PATH or https://HOST/PATH")
+        _check_url("url", self.url)
 
     def signing_key(self) -> str:
         return _secret(self.secret, self.secret_file)
@@ -159,6 +193,8 @@ class Config(Section, kw_only=True):
     node: Name = field(default_factory=socket.gethostname)
     silent_after_seconds: Annotated[float, Meta(ge=3)] = 60
     cameras: list[Camera] = field(default=[], name="camera")
+    pairs: list[Pair] = field(default=[], name="pair")
+    speed: Speed = field(default_factory=Speed)
     matching: Matching = field(default_factory=Matching)
     transport: Transport = field(default_factory=Transport)
     webhooks: list[Webhook] = field(default=[], name="webhook")
@@ -172,9 +208,18 @@ class Config(Section, kw_only=True):
         for kind, names in ("camera", [camera.name for camera in self.cameras]), ("sink", self.sink_names):
             if twice := [name for name in names if names.count(name) > 1]:
                 raise ValueError(f'name: two {kind}s are called "{twice[0]}"; give each a name of its own')
+        free = {camera.name for camera in self.cameras}
+        for number, pair in enumerate(self.pairs, 1):
+            for key, name in ("master", pair.master), ("slave", pair.slave):
+                if name not in free:
+                    raise ValueError(f'pair[{number}].{key}: no camera is called "{name}", or it is paired already')
+                free.remove(name)
         for number, rule in enumerate(self.rules, 1):
             if unknown := set(rule.sinks or ()) - set(self.sink_names):
                 raise ValueError(f'rule[{number}].sinks: no sink is called "{min(unknown)}"')
+
+    def camera(self, name: str) -> Camera:
+        return next(camera for camera in self.cameras if camera.name == name)
 
     @property
     def sinks(self) -> list[Webhook | Mqtt]:
@@ -222,7 +267,7 @@ def _explained(message: str) -> str:
     place = re.sub(r"\[(\d+)\]", lambda index: f"[{int(index[1]) + 1}]", place.rstrip("`"))
     if named := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", reason):
         place = f"{place}.{named[2]}".lstrip(".")
-        sections = (Config, Camera, Matching, Transport, Webhook, Mqtt, Log, Rule, Retention, Metrics)
+        sections = *Section.__subclasses__(), *Login.__subclasses__()
         close = difflib.get_close_matches(
             named[2], {key for each in sections for key in each.__struct_encode_fields__}, 1
         )
@@ -246,6 +291,16 @@ def _among(name: str, names: list[str] | None) -> bool:
         return unicodedata.normalize("NFKC", text).casefold().split()
 
     return names is None or loose(name) in map(loose, names)
+
+
+def _check_url(key: str, url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise ValueError(f"{key} must look like http://HOST/PATH or https://HOST/PATH")
 
 
 def _at_most_one(key: str, value: str | None, file: Path | None) -> None:

@@ -8,19 +8,20 @@ from streamwatch.errors import InputError
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, private: bool = False) -> Iterator[Path]:
     """A temporary path that takes the place of `path` if all goes well."""
     check_writable(path)
     temporary = _beside(path)
     try:
+        temporary.touch(0o600 if private else 0o666)
         yield temporary
         temporary.replace(path.resolve())
     finally:
         temporary.unlink(missing_ok=True)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    with replacing(path) as temporary:
+def write_atomically(path: Path, data: bytes, private: bool = False) -> None:
+    with replacing(path, private) as temporary:
         temporary.write_bytes(data)
 
 

@@ -26,6 +26,7 @@ _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 CAMERA_UP = _gauge(WORKER, "camera_up", "1 while the camera delivers frames.", "camera")
 CAMERA_RESTARTS = _counter(WORKER, "camera_restarts", "Camera processes that crashed or hung.", "camera")
+FRAMES_RECEIVED = _counter(WORKER, "frames_received", "Frames taken in, whether or not they were decoded.", "camera")
 FRAMES_DECODED = _counter(WORKER, "frames_decoded", "Frames decoded.", "camera")
 FRAMES_ANALYSED = _counter(WORKER, "frames_analysed", "Frames looked at for motion or faces.", "camera")
 FRAMES_DROPPED = _counter(WORKER, "frames_dropped", "Frames dropped as slow or damaged.", "camera", "reason")
@@ -34,6 +35,14 @@ FACES = _counter(WORKER, "faces", "Faces detected, counted in each analysed fram
 EYE_DISTANCE = _histogram(
     WORKER, "eye_distance_pixels", "Of each finished track's largest view.", (4, 5.5, 7, 10, 15, 24, 48), "camera"
 )
+PTZ_UP = _gauge(WORKER, "ptz_up", "1 while a pair's slave takes commands.", "camera")
+PTZ_OPERATED = _gauge(WORKER, "ptz_operated", "1 while an operator has the slave's controls.", "camera")
+PTZ_MOVES = _counter(WORKER, "ptz_moves", "Moves that the slave was told to make.", "camera")
+PTZ_FAILURES = _counter(WORKER, "ptz_failures", "ONVIF calls that failed.", "camera")
+PTZ_AIM_TIME = _histogram(
+    WORKER, "ptz_aim_seconds", "From a command to a sharp frame.", (0.5, 1, 1.5, 2, 3, 5), "camera"
+)
+PTZ_HANDOFFS = _counter(WORKER, "ptz_handoffs", "Tracks that the slave went after.", "camera", "outcome")
 MATCHER_CONNECTED = _gauge(WORKER, "matcher_connected", "1 while the matcher acknowledges what is sent.")
 BACKLOG = _gauge(WORKER, "backlog_messages", "Messages that wait for the matcher's acknowledgement.")
 TRACKLETS_DROPPED = _counter(WORKER, "tracklets_dropped", "Tracklets that never reached the matcher.", "reason")

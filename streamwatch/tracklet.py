@@ -1,14 +1,17 @@
 """What a camera worker tells the matcher about one face."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Final, Literal
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from streamwatch.arrays import Image, Shot
 
 MAX_VIEWS = 8
+MASTER: Final = 0
+SLAVE: Final = 1
 LATEST_TIME = 1e11
 MAX_CROP_SIDE = 192
 Coordinate = Annotated[float, msgspec.Meta(ge=-1e5, le=1e5)]
@@ -34,6 +37,8 @@ class View(msgspec.Struct, frozen=True):
     width: Side
     height: Side
     bgr: bytes
+    camera: Literal[0, 1] = MASTER
+    """In a pair, whose pixels and eye distance these are. The box is always in the master's picture."""
 
     def __post_init__(self) -> None:
         if len(self.bgr) != self.width * self.height * 3:
@@ -68,6 +73,10 @@ class Tracklet(msgspec.Struct, frozen=True, tag=True):
     def early_look(self) -> int | None:
         """None for the two looks that may be the track's last."""
         return None if self.final or self.paused else self.look
+
+    def later_by(self, seconds: float) -> "Tracklet":
+        views = tuple(replace(view, time=view.time + seconds) for view in self.views)
+        return replace(self, start=self.start + seconds, end=self.end + seconds, views=views)
 
     def __post_init__(self) -> None:
         if not 0 <= self.start <= self.end < LATEST_TIME:

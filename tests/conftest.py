@@ -8,7 +8,8 @@ from streamwatch.config import Matching  # noqa: E402
 from streamwatch.faces.folders import people_in  # noqa: E402
 from streamwatch.pipeline.recogniser import Recogniser  # noqa: E402
 from streamwatch.replay.gallery import from_folder  # noqa: E402
-from streamwatch.replay.one_file import Keep, Replayer  # noqa: E402
+from streamwatch.replay.one_file import Replayer  # noqa: E402
+from streamwatch.replay.results import Keep  # noqa: E402
 from streamwatch.simulation import samples  # noqa: E402
 from streamwatch.store.database import Store  # noqa: E402
 from streamwatch.watchlist.enrolling import Request, enrol  # noqa: E402

@@ -112,3 +112,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations: {summary: "a refused its settings file, and would not start with it."}
+  - interval: 1m
+    input_series:
+      - {series: 'streamwatch_ptz_up{camera="a"}', values: 0+0x40}
+    alert_rule_test:
+      - {alertname: StreamwatchSlaveUnsteerable, eval_time: 0m, exp_alerts: []}
+      - alertname: StreamwatchSlaveUnsteerable
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, camera: a}
+            exp_annotations: {summary: "PTZ camera a does not take commands, so its master matches alone."}

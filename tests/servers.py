@@ -1,6 +1,7 @@
 """Real servers, and the service itself, on loopback."""
 
 import json
+import math
 import os
 import shutil
 import signal
@@ -10,6 +11,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -18,6 +20,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 TOOLS = Path(__file__).parents[1] / ".tools"
+DEPLOY = Path(__file__).parents[1] / "deploy"
 PASSWORD = "p@ss#1%2f/:x"
 
 
@@ -114,6 +117,29 @@ class Service(Program):
             return found + [grandchild for child in found for grandchild in children(child)]
 
         return children(self.process.pid)
+
+
+class Prometheus(Program):
+    """With the project's own scrape config and rules."""
+
+    def __init__(self, folder, service):
+        scrape = (DEPLOY / "prometheus.yml").read_text().replace("15s", "500ms").replace("9750", str(service.port))
+        (folder / "prometheus.yml").write_text(scrape.replace("rules.yml", str(DEPLOY / "rules.yml")))
+        port = free_port()
+        flags = "--config.file=prometheus.yml", "--storage.tsdb.path=tsdb", f"--web.listen-address=127.0.0.1:{port}"
+        super().__init__(folder, port, tool("prometheus"), *flags)
+
+    def query(self, expression):
+        expression = expression.replace("$__rate_interval", "2m").replace("$__range", "5m")
+        answer = httpx.get(f"http://127.0.0.1:{self.port}/api/v1/query", params={"query": expression})
+        rows = answer.json()["data"]["result"] if answer.is_success else []
+        return [value for row in rows if not math.isnan(value := float(row["value"][1]))]
+
+    def expect_dashboard(self, ptz):
+        panels = json.loads((DEPLOY / "dashboard.json").read_text())["panels"]
+        for expression in (target["expr"] for panel in panels for target in panel.get("targets", ())):
+            if ("_ptz_" in expression) == ptz:
+                wait_for(partial(self.query, expression), what=partial(str, expression))
 
 
 def mediamtx(folder, paths, transports="tcp, udp", auth="digest", password="s3cretPW"):

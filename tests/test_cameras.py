@@ -43,8 +43,12 @@ def camera(server, path, **settings):
     )
 
 
-def first_frames(settings, count=3, counts=None):
-    return list(islice(live.frames(settings, counts or live.Counts(), lambda: False), count))
+def received(container, counts):
+    return filter(None, live._received(container, live.Feed(Camera(name="door", source="a"), counts=counts)))
+
+
+def first_frames(settings, count=3):
+    return list(islice(filter(None, live.frames(live.Feed(settings))), count))
 
 
 @pytest.mark.parametrize(("transport", "auth"), [("tcp", "digest"), ("udp", "basic")])
@@ -128,7 +132,7 @@ def test_no_error_holds_the_password(mjpeg):
 def test_a_node_that_falls_behind_drops_frames_and_catches_up(streams, tmp_path):
     with mediamtx(tmp_path, streams) as server:
         counts = live.Counts()
-        frames = live.frames(camera(server, "h264"), counts, lambda: False)
+        frames = filter(None, live.frames(live.Feed(camera(server, "h264"), counts=counts)))
         list(islice(frames, 10))
         time.sleep(4)
         later = list(islice(frames, 3))
@@ -144,7 +148,7 @@ def test_damaged_h265_is_skipped_until_it_is_whole_and_counted(streams, tmp_path
                 lossy.mux(packet)
     counts = live.Counts()
     with av.open(tmp_path / "lossy.mp4") as container, av.open(streams["h265"]) as whole:
-        shown = [frame.luma.tobytes() for frame in live._received(container, counts, lambda: False)]
+        shown = [frame.luma.tobytes() for frame in received(container, counts)]
         clean = [Frame(frame, 0).luma.tobytes() for frame in whole.decode(video=0)]
     assert shown == clean[:13] + clean[20:]
     assert counts.damaged >= 5
@@ -176,4 +180,4 @@ def test_h265_with_a_faulty_vendor_message_in_every_frame_still_plays(streams, t
             longer.stream = stream
             vendor.mux(longer)
     with av.open(tmp_path / "vendor.mp4") as container:
-        assert len(list(live._received(container, live.Counts(), lambda: False))) >= 38
+        assert len(list(received(container, live.Counts()))) >= 38

@@ -77,6 +77,6 @@ def test_the_examples_load(tmp_path):
 
 def test_every_key_is_in_the_reference():
     reference = (ROOT / "docs" / "configuration.md").read_text()
-    sections = [config.Config, config.Camera, config.Mqtt, *config.Section.__subclasses__()]
+    sections = [*config.Login.__subclasses__(), *config.Section.__subclasses__()]
     keys = {field.encode_name for section in sections for field in msgspec.structs.fields(section)}
     assert [key for key in keys if not re.search(rf"`\[*{key}\]*`", reference)] == []

@@ -6,7 +6,8 @@ from streamwatch.config import Matching
 from streamwatch.evaluation import chokepoint, measures
 from streamwatch.evaluation.detection import average_precision
 from streamwatch.replay.gallery import from_folder
-from streamwatch.replay.one_file import Keep, Replayer
+from streamwatch.replay.one_file import Replayer
+from streamwatch.replay.results import Keep
 
 
 def test_a_face_that_was_not_found_is_a_miss_and_no_stranger():

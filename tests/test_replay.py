@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from support import CLIP, GALLERY, IN_CLIP, clip, json_lines, streamwatch, walker
 
-from streamwatch.replay.one_file import Keep, Replayer
+from streamwatch.replay.one_file import Replayer
+from streamwatch.replay.results import Keep
 
 FIELDS = {
     "source",

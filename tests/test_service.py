@@ -3,7 +3,6 @@
 import base64
 import hmac
 import json
-import math
 import os
 import re
 import signal
@@ -14,12 +13,11 @@ import time
 from pathlib import Path
 
 import cv2
-import httpx
 import numpy as np
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
-from servers import Hook, Program, Service, free_port, mediamtx, mosquitto, tool, wait_for
-from support import GALLERY, ROOT, clip, json_lines, streamwatch, walker
+from servers import Hook, Prometheus, Service, free_port, mediamtx, mosquitto, tool, wait_for
+from support import GALLERY, clip, json_lines, streamwatch, walker
 
 from streamwatch.simulation import orl
 from streamwatch.store import alerts, people
@@ -66,26 +64,14 @@ def test_a_person_on_rtsp_reaches_the_webhook_mqtt_and_prometheus(clips, store, 
     with mediamtx(tmp_path, {"door": clips["pair"]}) as camera, mosquitto(tmp_path) as broker, Hook() as hook:
         client, published = subscribe(broker)
         service = Service(tmp_path, "run", file_camera("later", "not-yet.mp4"))
-        scrape = (
-            (ROOT / "deploy" / "prometheus.yml").read_text().replace("15s", "500ms").replace("9750", str(service.port))
-        )
-        (tmp_path / "prometheus.yml").write_text(scrape.replace("rules.yml", str(ROOT / "deploy" / "rules.yml")))
-        port = free_port()
-        flags = "--config.file=prometheus.yml", "--storage.tsdb.path=tsdb", f"--web.listen-address=127.0.0.1:{port}"
         sinks = (
             f'[[webhook]]\nurl = "{hook.url}"\nsecret = "k3y"\nattach_picture = true\n'
             f'[[mqtt]]\nhost = "127.0.0.1"\nport = {broker.port}\nattach_picture = true\n'
         )
         service.configure(file_camera("later", "not-yet.mp4") + sinks)
 
-        def query(expression):
-            expression = expression.replace("$__rate_interval", "2m").replace("$__range", "5m")
-            answer = httpx.get(f"http://127.0.0.1:{port}/api/v1/query", params={"query": expression})
-            rows = answer.json()["data"]["result"] if answer.is_success else []
-            return [value for row in rows if not math.isnan(value := float(row["value"][1]))]
-
-        with service, Program(tmp_path, port, tool("prometheus"), *flags):
-            service.expect(lambda: query("streamwatch_alert_delay_seconds_count"))
+        with service, Prometheus(tmp_path, service) as prometheus:
+            service.expect(lambda: prometheus.query("streamwatch_alert_delay_seconds_count"))
             service.configure(rtsp_camera(camera, "door") + sinks)
             service.process.send_signal(signal.SIGHUP)
 
@@ -110,10 +96,8 @@ def test_a_person_on_rtsp_reaches_the_webhook_mqtt_and_prometheus(clips, store, 
             ]
             assert discovery["state_topic"] == "streamwatch/alert"
 
-            service.expect(lambda: query('sum(streamwatch_alerts_total{state="open"})') == [1])
-            for panel in json.loads((ROOT / "deploy" / "dashboard.json").read_text())["panels"]:
-                for target in panel["targets"]:
-                    wait_for(lambda: query(target["expr"]), what=lambda: target["expr"])  # noqa: B023
+            service.expect(lambda: prometheus.query('sum(streamwatch_alerts_total{state="open"})') == [1])
+            prometheus.expect_dashboard(ptz=False)
             exposed = service.get("/metrics").text
             subprocess.run([tool("promtool"), "check", "metrics"], input=exposed, text=True, check=True)
             assert "subject" not in exposed + service.log and "T0KEN" not in service.log

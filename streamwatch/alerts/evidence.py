@@ -7,7 +7,7 @@ import numpy as np
 
 from streamwatch.arrays import Image, Shot
 from streamwatch.faces.alignment import align, framed
-from streamwatch.tracklet import View
+from streamwatch.tracklet import SLAVE, View
 
 TILE = 192
 TILE_TEMPLATE = framed(TILE, span=1.45)
@@ -28,8 +28,12 @@ def jpeg(image: Image) -> bytes:
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
 
 
+def caption(view: View) -> str:
+    return f"{'Second camera' if view.camera == SLAVE else 'Camera'}, {view.eye_distance:.0f} px"
+
+
 def side_by_side(photo: View, views: Sequence[View]) -> bytes:
-    labelled = [("Enrolled photo", photo), *((f"Camera, {view.eye_distance:.0f} px", view) for view in views)]
+    labelled = [("Enrolled photo", photo), *((caption(view), view) for view in views)]
     tiles = []
     for label, view in labelled:
         picture = cv2.copyMakeBorder(tile(view.shot), 0, LABEL_HEIGHT, 2, 2, cv2.BORDER_CONSTANT, value=DARK)

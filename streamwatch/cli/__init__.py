@@ -2,7 +2,7 @@
 
 import sys
 
-from streamwatch.errors import InputError, StoreError
+from streamwatch.errors import ClusterError, InputError, StoreError
 from streamwatch.machine import keep_libraries_to_one_thread
 
 
@@ -17,7 +17,7 @@ def main() -> None:
     except InputError as error:
         warn(str(error))
         sys.exit(2)
-    except StoreError as error:
+    except (ClusterError, StoreError) as error:
         warn(str(error))
         sys.exit(1)
     except OSError as error:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from streamwatch.cli import alerts, evaluate, fitting, networks, people, replay, service
+from streamwatch.cli import alerts, demo, evaluate, fitting, networks, people, ptz, replay, service
 
 
 def _group(description: str, commands: Sequence[Callable[..., None]]) -> typer.Typer:
@@ -34,13 +34,14 @@ Version = Annotated[bool, typer.Option("--version", callback=_print_version, is_
 app = _group(
     "Finds enrolled people in surveillance video when their faces are small.",
     (
-        *(replay.demo, replay.replay, people.enroll),
+        *(demo.demo, replay.replay, people.enroll),
         *(service.run, service.worker, service.matcher, service.doctor),
         *(fitting.train, fitting.calibrate, evaluate.evaluate),
     ),
 )
 app.add_typer(_group("Look after the watchlist.", people.COMMANDS), name="people")
 app.add_typer(_group("List and review alerts.", alerts.COMMANDS), name="alerts")
+app.add_typer(_group("Set up a master camera and its PTZ slave.", ptz.COMMANDS), name="ptz")
 app.add_typer(_group("Make keys for workers and matchers on different machines.", service.KEY_COMMANDS), name="keys")
 app.add_typer(_group("Train the bundled networks.", networks.COMMANDS), name="networks")
 

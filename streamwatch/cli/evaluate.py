@@ -22,6 +22,7 @@ class Study(StrEnum):
     CHOKEPOINT = "chokepoint"
     DETECTOR = "detector"
     PAPERS = "papers"
+    PTZ = "ptz"
 
 
 def evaluate(
@@ -47,7 +48,7 @@ def evaluate(
     from streamwatch.evaluation.tables import Table
 
     chosen = set(studies or ([Study.ACCURACY, Study.FALSE_ALERTS] if faces else Study))
-    if data is None and not (faces and chosen <= {Study.ACCURACY, Study.FALSE_ALERTS}):
+    if data is None and not (faces and chosen <= {Study.ACCURACY, Study.FALSE_ALERTS, Study.PTZ}):
         raise InputError("name the research data with --data or STREAMWATCH_DATA, or your own people with --faces")
     settings = options.settings(config, model=model, encoder=encoder).matching
     output.mkdir(parents=True, exist_ok=True)
@@ -65,11 +66,13 @@ def evaluate(
 def _results(
     chosen: set[Study], data: Path, faces: Path | None, peers: Path | None, settings: "Matching"
 ) -> "Iterator[Result]":
-    from streamwatch.evaluation import chokepoint, datasets, detection, mds_paper, s2r2_paper, small_faces
+    from streamwatch.evaluation import chokepoint, datasets, detection, mds_paper, pair, s2r2_paper, small_faces
 
     if chosen & {Study.ACCURACY, Study.FALSE_ALERTS}:
         folder, with_false_alerts = faces or data / "lfw", Study.FALSE_ALERTS in chosen
         yield from small_faces.run(folder, "all" if faces else "report", peers, settings, with_false_alerts, warn)
+    if Study.PTZ in chosen:
+        yield from pair.run(faces or data / "lfw", "all" if faces else "report", settings, warn)
     if Study.CHOKEPOINT in chosen:
         yield from chokepoint.run(data, peers, settings)
     if Study.DETECTOR in chosen:

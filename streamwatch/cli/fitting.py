@@ -57,15 +57,15 @@ def calibrate(
     from streamwatch.matching.model import save
     from streamwatch.pipeline.recogniser import Recogniser
     from streamwatch.replay.archive import footage_in
-    from streamwatch.replay.one_file import Keep
+    from streamwatch.replay.results import Keep
     from streamwatch.replay.site import fit_site
 
     settings = options.settings(config, method=method, false_alert_rate=false_alert_rate, model=model, encoder=encoder)
     matching, files = settings.matching, footage_in(footage)
     check_outputs([output], files)
-    recogniser = Recogniser(matching)
+    recogniser = Recogniser(matching, settings.speed.provider)
     sought = sought_people(gallery, settings, recogniser)
-    results = list(replayed(files, recogniser, sought, Keep(stranger_scores=True)))
+    results = list(replayed(files, settings, recogniser, sought, Keep(stranger_scores=True)))
     fit = fit_site(
         results, len(sought.gallery.names), matching.false_alert_rate, recogniser.model.stretch(matching.method)
     )

@@ -1,8 +1,6 @@
-"""`replay` and `demo`."""
+"""`replay`."""
 
-import json
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,16 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamwatch.cli import options
-from streamwatch.cli.terminal import counted, print_table, progress_bar, say, warn
+from streamwatch.cli.findings import conclude, print_json
+from streamwatch.cli.terminal import counted, progress_bar, warn
 from streamwatch.errors import InputError
 
 if TYPE_CHECKING:
     from streamwatch.config import Config
     from streamwatch.pipeline.recogniser import Recogniser
     from streamwatch.replay.gallery import Sought
-    from streamwatch.replay.one_file import Keep
-    from streamwatch.replay.results import FileResult
-    from streamwatch.verdict import Verdict
+    from streamwatch.replay.results import FileResult, Keep
 
 Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page with the pictures side by side.")]
 Video = Annotated[Path | None, typer.Option(metavar="FILE.mp4", help="Write the footage with the verdicts drawn in.")]
@@ -39,6 +36,12 @@ def replay(
         str | None, typer.Option(metavar="TIME", help='When the file begins, such as "2026-03-01 14:05:00".')
     ] = None,
     store: Annotated[bool, typer.Option("--store", help="Keep the alerts in the store, for review.")] = False,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers see the same files.")
+    ] = None,
+    resume: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Note finished files here, and skip those that are noted.")
+    ] = None,
     model: options.ModelFile = None,
     encoder: options.EncoderName = None,
     config: options.ConfigFile = None,
@@ -46,7 +49,7 @@ def replay(
     """Look for enrolled people in recorded footage."""
     from streamwatch.pipeline.recogniser import Recogniser
     from streamwatch.replay.archive import footage_in
-    from streamwatch.replay.one_file import Keep
+    from streamwatch.replay.results import Keep
 
     settings = options.settings(config, method=method, false_alert_rate=false_alert_rate, model=model, encoder=encoder)
     files = footage_in(footage)
@@ -54,49 +57,28 @@ def replay(
     check_outputs([report, video], files)
     if store and gallery:
         raise InputError("--store keeps alerts of enrolled people, so it cannot go with --gallery")
-    recogniser = Recogniser(settings.matching)
+    if resume and (all_tracks or video):
+        raise InputError("--resume keeps nothing of strangers, so it cannot go with --all-tracks or --video")
+    recogniser = Recogniser(settings.matching, settings.speed.provider)
     sought = sought_people(gallery, settings, recogniser)
     keep = Keep(pictures=bool(report) or store, tracks=all_tracks or bool(video), trails=bool(video))
-
-    results = []
-    for result in replayed(files, recogniser, sought, keep):
+    results, opened = [], options.store(config) if store else None
+    for result in replayed(files, settings, recogniser, sought, keep, cluster, resume):
         result.started = started or result.started
         results.append(result)
-        if store:
+        if opened:
             from streamwatch.replay.storing import store_alerts
 
-            store_alerts(options.store(config), result)
-        for verdict in _listed(result, all_tracks) if as_json else ():
-            print(json.dumps(result.fields(verdict)), flush=True)
-    if not as_json:
-        _print_verdicts(results, all_tracks)
-    (warn if as_json else say)(_summary(results))
-    if sought.missing:
-        warn(f"Not looked for, as they have no usable photo: {', '.join(sought.missing)}")
-    if report:
-        from streamwatch.replay.report import write_report
-
-        write_report(report, results, sought, settings.matching)
+            store_alerts(opened, result)
+        if as_json:
+            print_json(result, all_tracks)
+    conclude(results, sought, settings.matching, as_json, all_tracks, report)
     if video and (readable := [result for result in results if not result.error]):
         from streamwatch.replay.annotate import write_annotated
 
         write_annotated(video, readable)
     if sought.missing or any(result.incomplete for result in results):
         raise typer.Exit(2)
-
-
-def demo(
-    method: options.MethodName = None,
-    as_json: options.AsJson = False,
-    all_tracks: AllTracks = False,
-    report: Report = None,
-    video: Video = None,
-) -> None:
-    """Replay the sample clip against the sample gallery."""
-    from streamwatch.simulation.samples import folder
-
-    warn("Looking for four enrolled people in a rendered clip. Strangers walk by too.")
-    replay([folder() / "corridor.mp4"], folder() / "gallery", method, None, as_json, all_tracks, report, video)
 
 
 def sought_people(gallery: Path | None, settings: "Config", recogniser: "Recogniser") -> "Sought":
@@ -109,14 +91,44 @@ def sought_people(gallery: Path | None, settings: "Config", recogniser: "Recogni
     return from_folder(gallery, recogniser.encoders, warn)
 
 
-def replayed(files: list[Path], recogniser: "Recogniser", sought: "Sought", keep: "Keep") -> "Iterator[FileResult]":
-    from streamwatch.replay.archive import replay_all
+def replayed(
+    files: list[Path],
+    settings: "Config",
+    recogniser: "Recogniser",
+    sought: "Sought",
+    keep: "Keep",
+    cluster: str | None = None,
+    resume: Path | None = None,
+) -> "Iterator[FileResult]":
+    from streamwatch.ingest.decoding import hardware
+    from streamwatch.replay.archive import Job, replay_here
+    from streamwatch.replay.resuming import Journal
 
-    with progress_bar(f"Replaying {counted(len(files), 'file')}", len(files)) as on_progress:
-        for result in replay_all(files, recogniser, sought.gallery, keep, on_progress):
-            for problem in result.problems:
-                warn(f"{result.source}: {problem}")
-            yield result
+    job = Job(settings.matching, settings.speed, sought.gallery, keep, recogniser.fingerprint)
+    if cluster:
+        options.require_extra("cluster", "distributed")
+    else:
+        hardware(settings.speed.hardware_decoder)
+
+    def fresh(left: Sequence[Path]) -> "Iterator[FileResult]":
+        if len(left) < len(files):
+            warn(f"Resuming: {len(files) - len(left)} of {counted(len(files), 'file')} are done already.")
+        with progress_bar(f"Replaying {counted(len(left), 'file')}", len(left)) as on_progress:
+            if cluster:
+                from streamwatch.replay.cluster import replay_on
+
+                yield from replay_on(cluster, left, job, on_progress)
+            else:
+                yield from replay_here(left, job, recogniser, on_progress)
+
+    journal, unread = resume and Journal(resume, job), False
+    for result in journal.resume(files, fresh) if journal else fresh(files):
+        for problem in result.problems:
+            warn(f"{result.source}: {problem}")
+        unread |= bool(result.error)
+        yield result
+    if journal and not unread:
+        journal.clear()
 
 
 def check_outputs(outputs: list[Path | None], footage: list[Path]) -> None:
@@ -139,43 +151,3 @@ def _parse_start(text: str | None, files: list[Path]) -> datetime | None:
         return datetime.fromisoformat(text.strip()).astimezone()
     except ValueError:
         raise InputError(f'--start-time: "{text}" is not a date and time such as "2026-03-01 14:05:00"') from None
-
-
-def _listed(result: "FileResult", all_tracks: bool) -> "list[Verdict]":
-    return result.tracks if all_tracks else [alert.best for alert in result.alerts]
-
-
-def _print_verdicts(results: "list[FileResult]", all_tracks: bool) -> None:
-    rows = [
-        {
-            "Possibly": verdict.person or f"({verdict.verdict.replace('_', ' ')})",
-            "File": result.source if len(results) > 1 else None,
-            "Position": result.span(verdict),
-            "Time of day": (seen := result.time_of_day(verdict.start)) and f"{seen:%Y-%m-%d %H:%M:%S}",
-            "Score": f"{verdict.score:.1f}" if verdict.candidates else "-",
-            "Eye distance": f"{verdict.eye_distance:.0f} px",
-            "Frames": str(verdict.frames),
-        }
-        for result in results
-        for verdict in _listed(result, all_tracks)
-    ]
-    if rows:
-        headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
-        print_table(headings, ([row[heading] or "" for heading in headings] for row in rows))
-        print()
-
-
-def _summary(results: "list[FileResult]") -> str:
-    from streamwatch.replay.results import position
-
-    tracks = sum((Counter(result.counts) for result in results), Counter[str]())
-    alerts, unread = sum(len(result.alerts) for result in results), sum(bool(result.error) for result in results)
-    sentences = [
-        f"{counted(alerts, 'alert')} in {position(sum(result.seconds for result in results))} of footage.",
-        f"Tracks: {tracks['match']} matched, {tracks['no_match']} not on the list,",
-        f"{tracks['too_poor']} too poor to tell.",
-        unread and f"{counted(unread, 'file')} could not be read.",
-        any(result.times_estimated for result in results) and "Times marked ~ are estimated.",
-        alerts and "An alert is a lead to review, not an identification.",
-    ]
-    return " ".join(sentence for sentence in sentences if isinstance(sentence, str))

@@ -16,7 +16,8 @@ from streamwatch.ingest.footage import Footage
 from streamwatch.matching.search import Gallery
 from streamwatch.pipeline.recogniser import Recogniser
 from streamwatch.replay.gallery import from_folder
-from streamwatch.replay.one_file import Keep, Replayer
+from streamwatch.replay.one_file import Replayer
+from streamwatch.replay.results import Keep
 from streamwatch.simulation.video import write_video
 from streamwatch.verdict import METHODS
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamwatch.arrays import Floats, Image
 from streamwatch.faces.alignment import rescale
-from streamwatch.faces.runtime import WEIGHTS, open_network
+from streamwatch.faces.runtime import CPU, WEIGHTS, open_network
 
 STRIDE = 8
 BASE_SIZE = 24
@@ -46,8 +46,8 @@ class Face:
 class Detector:
     """Finds faces of about 7 to `LARGEST_FACE` pixels."""
 
-    def __init__(self, path: Path = WEIGHTS / "detector.onnx") -> None:
-        self._network = open_network(path)
+    def __init__(self, path: Path = WEIGHTS / "detector.onnx", provider: str = CPU) -> None:
+        self._network = open_network(path, provider)
 
     def detect(self, image: Image, min_score: float) -> list[Face]:
         height, width = image.shape[:2]

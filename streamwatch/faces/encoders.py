@@ -13,7 +13,7 @@ from streamwatch.errors import InputError
 from streamwatch.faces.alignment import TEMPLATE, align, eye_distance, rescale, similarity, transform
 from streamwatch.faces.dlib_faces import RESNET, DlibLandmarks, dlib_weights
 from streamwatch.faces.picture import Still, scaled_size
-from streamwatch.faces.runtime import WEIGHTS, open_network
+from streamwatch.faces.runtime import CPU, WEIGHTS, open_network
 
 BUNDLED_FEATURES = 128
 LEAST_HIGHLIGHTS = 170
@@ -53,9 +53,9 @@ def _brightened(chip: Image) -> Image:
 class BundledEncoder:
     name = "bundled"
 
-    def __init__(self, path: Path = WEIGHTS / "encoder.onnx") -> None:
+    def __init__(self, path: Path = WEIGHTS / "encoder.onnx", provider: str = CPU) -> None:
         self.fingerprint = fingerprint(path)
-        self._network = open_network(path)
+        self._network = open_network(path, provider)
 
     def encode(self, shots: Sequence[Shot]) -> tuple[Floats, Floats]:
         """Unit embeddings, and the network's own estimate of each one's squared error."""
@@ -68,11 +68,11 @@ class BundledEncoder:
 class ArcFaceEncoder:
     """Any ONNX network that takes one aligned RGB face and gives one vector."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, provider: str = CPU) -> None:
         self.name = path.name
         try:
             self.fingerprint = fingerprint(path)
-            self._network = open_network(path)
+            self._network = open_network(path, provider)
             [self._input] = self._network.get_inputs()
             self._channels_last = self._input.shape[3] == 3
             self._size = self._input.shape[2] if isinstance(self._input.shape[2], int) else ARCFACE_SIZE
@@ -119,11 +119,11 @@ class DlibEncoder:
 class Encoders:
     """The bundled encoder, which always judges how reliable a view is, and perhaps one of the user's."""
 
-    def __init__(self, other: str | None = None, bundled: BundledEncoder | None = None) -> None:
-        self._bundled = bundled or BundledEncoder()
+    def __init__(self, other: str | None = None, bundled: BundledEncoder | None = None, provider: str = CPU) -> None:
+        self._bundled = bundled or BundledEncoder(provider=provider)
         self._other: Encoder | None = None
         if other:
-            self._other = DlibEncoder() if other == DlibEncoder.name else ArcFaceEncoder(Path(other))
+            self._other = DlibEncoder() if other == DlibEncoder.name else ArcFaceEncoder(Path(other), provider)
         self.identities = tuple((each.name, each.fingerprint) for each in (self._bundled, self._other) if each)
 
     @property

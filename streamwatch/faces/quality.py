@@ -13,6 +13,8 @@ BAND_EDGES = (4.0, 5.5, 7.0, 10.0, 15.0)
 """The least eye distance of each band, in pixels. Under the first, a face is too poor to judge."""
 ENOUGH_EYE_DISTANCE = 24.0
 """More pixels than this add nothing."""
+EYES_IN_FACE = 0.4
+"""The usual eye distance over the size of a detected face."""
 MIN_CONFIDENCE = 0.3
 GREY_CHROMA = 1.5
 
@@ -36,7 +38,7 @@ def turn(points: Floats) -> float:
 
 def promise(face: Face) -> float:
     """A cheap guess, for choosing among views, at how well `face` could be matched."""
-    pixels = 1 / np.hypot(1 / (0.4 * face.size), 1 / ENOUGH_EYE_DISTANCE)
+    pixels = 1 / np.hypot(1 / (EYES_IN_FACE * face.size), 1 / ENOUGH_EYE_DISTANCE)
     return float(pixels * face.score * face.trust / (1 + 0.6 * turn(face.points) ** 2))
 
 

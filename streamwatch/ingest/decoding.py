@@ -1,9 +1,12 @@
 """Decodes one video stream, and knows when its pictures are damaged."""
 
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import av
+from av.codec.hwaccel import HWAccel, hwdevices_available
+
+from streamwatch.errors import InputError
 
 MAX_FRAME_PIXELS = 8192 * 4320
 TOO_LARGE = "its frames are larger than the limit of 8192×4320 pixels"
@@ -12,18 +15,38 @@ Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
 
 class Decoder:
-    def __init__(self, stream: av.VideoStream) -> None:
+    def __init__(self, codec: av.VideoCodecContext) -> None:
         # Unless it is strict, the H.265 decoder patches pictures up with grey, or drops them, without a word.
-        self._strict = stream.codec_context.name == "hevc"
-        self._codec = _configured(stream.codec_context, self._strict)
+        self._strict = codec.name == "hevc"
+        self._codec = _configured(codec, self._strict)
         self.damaged = False
         """True from an error until the next whole keyframe, as every frame between builds on the error."""
         self.losses = 0
+        self.rotation = 0
         self._lost_at: int | None = None
+        self._restarted = False
+        self._restarted_at: int | None = None
         self._failed_keyframes = 1  # So that a faulty stream does not lose its first pictures.
 
+    def twin(self) -> "Decoder":
+        return Decoder(_fresh(self._codec))
+
+    def restart(self) -> list[av.VideoFrame]:
+        """Give up the frames still inside, and be ready to go on from any later keyframe."""
+        frames = [] if self._restarted else list(self.decode(cast(Packet, av.Packet())))
+        self._codec.flush_buffers()
+        self._restarted = True
+        return frames
+
+    def predates_restart(self, packet: Packet) -> bool:
+        """Whether `packet` follows the keyframe of a restart but builds on frames before it, as in an open GOP."""
+        return packet.pts is not None and self._restarted_at is not None and packet.pts < self._restarted_at
+
     def decode(self, packet: Packet) -> Iterator[av.VideoFrame]:
+        if packet.is_keyframe:
+            self._restarted, self._restarted_at = False, packet.pts if self._restarted else None
         for frame in self._frames(packet):
+            self.rotation = frame.rotation
             # Frames come out later than their packets go in, so a keyframe may be older than the loss.
             fresh = frame.key_frame and (frame.pts is None or self._lost_at is None or frame.pts > self._lost_at)
             self.damaged = frame.is_corrupt or (self.damaged and not fresh)
@@ -53,10 +76,29 @@ class Decoder:
 
     def _relax(self) -> None:
         """Some cameras put a faulty message of their own beside every good picture."""
-        lenient = av.CodecContext.create("hevc", "r")
-        assert isinstance(lenient, av.VideoCodecContext)
-        lenient.extradata = self._codec.extradata
-        self._codec, self._strict = _configured(lenient, strict=False), False
+        self._codec, self._strict = _configured(_fresh(self._codec), strict=False), False
+
+
+def hardware(device: str | None) -> HWAccel | None:
+    """What to open a source with, so that `device` decodes it. Fails if this machine has no such device."""
+    if device is None:
+        return None
+    if device not in hwdevices_available():
+        raise InputError(
+            f'speed.hardware_decoder: this FFmpeg knows {", ".join(hwdevices_available())}, not "{device}"'
+        )
+    try:
+        av.CodecContext.create("h264", "r", HWAccel(device, allow_software_fallback=False))
+    except (av.FFmpegError, RuntimeError, NotImplementedError):
+        raise InputError(f"speed.hardware_decoder: no {device} device on this machine can decode") from None
+    return HWAccel(device, allow_software_fallback=True)  # For the sources whose codec the device lacks.
+
+
+def _fresh(codec: av.VideoCodecContext) -> av.VideoCodecContext:
+    fresh = av.CodecContext.create(codec.codec, "r")
+    assert isinstance(fresh, av.VideoCodecContext)
+    fresh.extradata, fresh.width, fresh.height = codec.extradata, codec.width, codec.height
+    return fresh
 
 
 def _configured(codec: av.VideoCodecContext, strict: bool) -> av.VideoCodecContext:

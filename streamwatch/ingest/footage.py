@@ -1,25 +1,29 @@
 """Reads a recorded file to its end, through any damage, and notes what it could not cover."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISREG
 from types import TracebackType
-from typing import Self
+from typing import NamedTuple, Self
 
 import av
 
+from streamwatch.config import Speed
 from streamwatch.errors import InputError
-from streamwatch.ingest.decoding import MAX_FRAME_PIXELS, TOO_LARGE, Decoder, Packet
+from streamwatch.ingest.decoding import MAX_FRAME_PIXELS, TOO_LARGE, Decoder, Packet, hardware
+from streamwatch.ingest.dozing import ASSUMED_RATE, Dozer, Need, Undecoded
 from streamwatch.ingest.frame import Frame
+from streamwatch.ingest.zones import Zones
 
 SUFFIXES = frozenset(
     {".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg"}
     | {".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"}
 )
 TEXT_FORMATS = ("tty", "bin")
-ASSUMED_RATE = 25
+INDEXED_FORMATS = ("mov,", "matroska,")
+MAX_CUTS = 10_000
 LONGEST_PAUSE = 2.5
 """Seconds without a frame that are reported as a hole."""
 END_TOLERANCE = 0.5
@@ -38,8 +42,15 @@ class Gap:
         return self.cause != "no frames"
 
 
+class Cut(NamedTuple):
+    time: float
+    pts: int
+
+
 class Footage:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, speed: Speed | None = None) -> None:
+        self._speed = speed or Speed()
+        device = hardware(self._speed.hardware_decoder)
         try:
             status = path.stat()
             if path.is_dir():
@@ -48,7 +59,7 @@ class Footage:
                 raise InputError("the file is empty" if S_ISREG(status.st_mode) else "not a regular file")
             # A playlist posing as a video must not make FFmpeg call out.
             options = {"protocol_whitelist": "file", "max_pixels": str(MAX_FRAME_PIXELS)}
-            self._container = av.open(f"file:{path}", options=options, metadata_errors="replace")
+            self._container = av.open(f"file:{path}", options=options, metadata_errors="replace", hwaccel=device)
         except OSError as error:
             raise InputError(error.strerror) from None
         except av.FFmpegError:
@@ -76,18 +87,32 @@ class Footage:
 
     def frames(self) -> Iterator[Frame]:
         """Every frame that decodes, damaged ones too, timed from the start of the file."""
-        decoder = Decoder(self._stream)
+        return (moment for moment in self.moments(lambda: Need.EVERY_FRAME) if isinstance(moment, Frame))
+
+    def moments(
+        self, need: Callable[[], Need], zones: Zones | None = None, since: Cut | None = None
+    ) -> Iterator[Frame | float]:
+        """The same, with only its time in place of a frame that was not needed."""
+        dozer = Dozer(self._stream, self._speed, zones)
+        decoder, time_base = dozer.decoder, self._stream.time_base
         origin, time, step, count = self._origin(), None, 1 / self._rate, 0
         losses, was_damaged = 0, False
+        if since:
+            self._container.seek(since.pts, stream=self._stream)
+            decoder.restart()
+            time = since.time - step
         for packet in self._packets(decoder):
-            for decoded in decoder.decode(packet):
+            for picture in dozer.feed(packet, need()):
+                if since and picture.pts is not None and picture.pts < since.pts:
+                    continue
                 previous, time = time, 0.0 if time is None else time + step
-                if self.times_estimated or decoded.pts is None:
+                if self.times_estimated or picture.pts is None or time_base is None:
                     self.times_estimated |= count == 0
                 else:
-                    if origin is None or decoded.time - origin < time - LONGEST_PAUSE:
-                        origin = decoded.time - time  # The clock was reset, as in files joined end to end.
-                    time = max(decoded.time - origin, previous or 0)
+                    stamp = picture.pts * time_base.numerator / time_base.denominator
+                    if origin is None or stamp - origin < time - LONGEST_PAUSE:
+                        origin = stamp - time  # The clock was reset, as in files joined end to end.
+                    time = max(stamp - origin, previous or 0)
                 if decoder.damaged or was_damaged or decoder.losses > losses:
                     self._note(previous or 0, time, "damaged")
                 elif time - (previous or 0) > max(LONGEST_PAUSE, 3 * step):
@@ -96,7 +121,7 @@ class Footage:
                     step += (min(time - previous, 10 * step) - step) / 4
                 count, losses, was_damaged = count + 1, decoder.losses, decoder.damaged
                 self.seconds = time + step
-                yield Frame(decoded, time, self._stream.sample_aspect_ratio)
+                yield time if isinstance(picture, Undecoded) else Frame(picture, time, self._stream.sample_aspect_ratio)
         if not count:
             raise InputError(f"no frame could be decoded: it is damaged, or {TOO_LARGE}")
         promised = self._promised_seconds()
@@ -104,6 +129,23 @@ class Footage:
             self._note(self.seconds, promised, "cut short")
         elif decoder.damaged:
             self._note(self.seconds - step, self.seconds, "damaged")
+
+    def cuts(self, seconds: float) -> list[Cut]:
+        """Keyframes about `seconds` apart. Only a file with an index can be entered in the middle with certainty."""
+        origin, time_base, cuts = self._origin(), self._stream.time_base, list[Cut]()
+        if not self._container.format.name.startswith(INDEXED_FORMATS) or origin is None or time_base is None:
+            return []
+        for number in range(1, min(round(self._promised_seconds() / seconds), MAX_CUTS)):
+            try:
+                self._container.seek(round((origin + number * seconds) / time_base), stream=self._stream)
+                packet = next(self._container.demux(self._stream))
+            except av.FFmpegError:
+                break
+            if packet.is_keyframe and packet.pts is not None:
+                cut = Cut(packet.pts * time_base.numerator / time_base.denominator - origin, packet.pts)
+                if cut.time > (cuts[-1].time if cuts else 0) + seconds / 2:
+                    cuts.append(cut)
+        return cuts
 
     def _video_stream(self) -> av.VideoStream:
         streams = [s for s in self._container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]

@@ -17,8 +17,11 @@ MIN_SIDE = 2
 
 
 class Frame:
-    def __init__(self, decoded: av.VideoFrame, time: float, pixel_shape: Fraction | None = None) -> None:
+    def __init__(
+        self, decoded: av.VideoFrame, time: float, pixel_shape: Fraction | None = None, rotation: int | None = None
+    ) -> None:
         self.time = time
+        self._rotation = decoded.rotation if rotation is None else rotation
         self._decoded = decoded
         self._pixel_shape = pixel_shape or 1
 
@@ -52,7 +55,7 @@ class Frame:
             np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]
             for plane in self._planar.planes
         ]
-        if turns := round(self._decoded.rotation / 90) % 4:
+        if turns := round(self._rotation / 90) % 4:
             rotation = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)[turns - 1]
             return [cv2.rotate(plane, rotation) for plane in planes]
         return planes

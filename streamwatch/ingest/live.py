@@ -4,20 +4,22 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 import av
 
-from streamwatch.config import Camera
+from streamwatch.config import Camera, Speed
 from streamwatch.errors import InputError
-from streamwatch.ingest.decoding import MAX_FRAME_PIXELS, Decoder
+from streamwatch.ingest.decoding import MAX_FRAME_PIXELS, hardware
+from streamwatch.ingest.dozing import Dozer, Need, Undecoded
 from streamwatch.ingest.footage import Footage
 from streamwatch.ingest.frame import Frame
+from streamwatch.ingest.zones import Zones
 
 OPEN_SECONDS, READ_SECONDS = 4, 3
-MAX_LAG = 2.0
+STALE_LAG, MAX_LAG = 1.5, 2.5
 CATCH_UP_SECONDS = 3.0
 CLOCK_DRIFT = 0.001
 LOGIN_IN_URL = re.compile(r"(\w+://)(?!\[|[^/:@]+:\d+/)([^/:@]*)(?::(.*))?@([^@]+)", re.DOTALL)
@@ -38,9 +40,21 @@ class SourceError(Exception):
 
 @dataclass
 class Counts:
+    received: int = 0
     decoded: int = 0
     slow: int = 0
     damaged: int = 0
+    newest: float | None = None
+    """When the newest frame dealt with arrived, on the monotonic clock, which all processes of a machine share."""
+
+
+@dataclass
+class Feed:
+    camera: Camera
+    speed: Speed = field(default_factory=Speed)
+    counts: Counts = field(default_factory=Counts)
+    need: Callable[[], Need] = lambda: Need.EVERY_FRAME
+    busy: Callable[[], bool] = lambda: False
 
 
 class StreamClock:
@@ -60,17 +74,20 @@ class StreamClock:
         return now - stamp - self.offset
 
 
-def frames(camera: Camera, counts: Counts, busy: Callable[[], bool]) -> Iterator[Frame]:
-    """Whole frames, timed on the monotonic clock. Ends only when a file does; a camera raises `SourceError`."""
-    reason = "the stream ended"
+def frames(feed: Feed) -> Iterator[Frame | None]:
+    """Whole frames, timed on the monotonic clock, with None as a sign of life between them.
+
+    Ends only when a file does; a camera raises `SourceError`.
+    """
+    camera, reason = feed.camera, "the stream ended"
     try:
         if not camera.scheme and not Path(camera.source).is_char_device():
-            yield from _played(Path(camera.source), counts)
+            yield from _played(feed)
             return
-        with _open(camera) as container:
+        with _open(camera, feed.speed) as container:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise InputError("the source holds no video that can be decoded")
-            yield from _received(container, counts, busy)
+            yield from _received(container, feed)
     except InputError as error:
         reason = str(error)
     except av.FFmpegError as error:
@@ -92,14 +109,14 @@ def address(camera: Camera) -> str:
     return scheme.lower() + separator + credentials + rest
 
 
-def _open(camera: Camera) -> av.container.InputContainer:
+def _open(camera: Camera, speed: Speed) -> av.container.InputContainer:
     # Probing for longer would only delay the first frame.
     options = {"analyzeduration": "100000", "max_pixels": str(MAX_FRAME_PIXELS)}
-    timeout = OPEN_SECONDS, READ_SECONDS
+    timeout, device = (OPEN_SECONDS, READ_SECONDS), hardware(speed.hardware_decoder)
     if not camera.scheme:
         wanted = {"video_size": camera.webcam_size, "input_format": camera.webcam_format}
         options |= {key: value for key, value in wanted.items() if value}
-        return av.open(camera.source, "r", format="v4l2", options=options, timeout=timeout)
+        return av.open(camera.source, "r", format="v4l2", options=options, timeout=timeout, hwaccel=device)
     if camera.scheme.startswith("rtsp"):
         options |= {"allowed_media_types": "video", "buffer_size": str(4 << 20)}
         options |= (
@@ -110,40 +127,54 @@ def _open(camera: Camera) -> av.container.InputContainer:
     else:
         # MJPEG carries no times of its own, and a playlist must not lead to other hosts.
         options |= {"use_wallclock_as_timestamps": "1", "format_whitelist": "mpjpeg,mjpeg,jpeg_pipe"}
-    return av.open(address(camera), "r", options=options, timeout=timeout, metadata_errors="replace")
+    return av.open(address(camera), "r", options=options, timeout=timeout, hwaccel=device, metadata_errors="replace")
 
 
-def _received(container: av.container.InputContainer, counts: Counts, busy: Callable[[], bool]) -> Iterator[Frame]:
-    stream, clock = container.streams.video[0], StreamClock()
-    decoder, skipping, latest = Decoder(stream), False, -math.inf
-    independent = stream.codec_context.codec.intra_only
+def _received(container: av.container.InputContainer, feed: Feed) -> Iterator[Frame | None]:
+    stream, clock, counts = container.streams.video[0], StreamClock(), feed.counts
+    dozer, skipping, latest = Dozer(stream, feed.speed, Zones(feed.camera.ignore)), False, -math.inf
+    decoder, independent = dozer.decoder, stream.codec_context.codec.intra_only
     for packet in container.demux(stream):
         if not packet.size:
             continue
         stamp = packet.pts if packet.dts is None else packet.dts
-        behind = stamp is not None and clock.lag(float(stamp * packet.time_base), time.monotonic()) > MAX_LAG
-        skipping = behind or (busy() if independent else skipping and not packet.is_keyframe)
+        lag = 0 if stamp is None else clock.lag(float(stamp * packet.time_base), time.monotonic())
+        skipping = lag > MAX_LAG or (feed.busy() if independent else skipping and not packet.is_keyframe)
         if skipping:
             counts.slow += 1
             continue
+        counts.received += 1
         losses = decoder.losses
-        for decoded in decoder.decode(packet):
+        for picture in dozer.feed(packet, feed.need()):
+            if isinstance(picture, Undecoded):
+                continue
             counts.decoded += 1
             if decoder.damaged:
                 counts.damaged += 1
-                continue
-            now = time.monotonic()
-            latest = max(now if decoded.pts is None else min(decoded.time + clock.offset, now), latest)
-            yield Frame(decoded, latest, stream.sample_aspect_ratio)
+            elif lag > STALE_LAG:  # Decoding alone catches up without waiting for a keyframe.
+                counts.slow += 1
+            else:
+                now = time.monotonic()
+                seen = now if picture.pts is None else float(picture.pts * packet.time_base) + clock.offset
+                latest = max(min(seen, now), latest)
+                yield Frame(picture, latest, stream.sample_aspect_ratio)
         counts.damaged += decoder.losses - losses
+        if not decoder.damaged:
+            counts.newest = time.monotonic() - lag
+            yield None
 
 
-def _played(path: Path, counts: Counts) -> Iterator[Frame]:
-    with Footage(path) as footage:
-        started = time.monotonic()
-        for frame in footage.frames():
-            counts.decoded += 1
-            frame.time += started
-            while (wait := frame.time - time.monotonic()) > 0:
+def _played(feed: Feed) -> Iterator[Frame | None]:
+    with Footage(Path(feed.camera.source), feed.speed) as footage:
+        started, counts = time.monotonic(), feed.counts
+        for moment in footage.moments(feed.need, Zones(feed.camera.ignore)):
+            due = started + (moment.time if isinstance(moment, Frame) else moment)
+            while (wait := due - time.monotonic()) > 0:
                 time.sleep(min(wait, 1))
-            yield frame
+            counts.received, counts.newest = counts.received + 1, due
+            if isinstance(moment, Frame):
+                moment.time, counts.decoded, stale = due, counts.decoded + 1, -wait > STALE_LAG
+                counts.slow += stale
+                yield None if stale else moment
+            else:
+                yield None

@@ -1,5 +1,6 @@
 """Links detections into tracks. It would rather cut a track in two than carry it over to another person."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -13,6 +14,7 @@ MAX_GAP = 1.5
 """Seconds for which a hidden face is waited for."""
 MAX_COAST = 0.7
 """Seconds for which a hidden face is taken to keep moving."""
+PACE_SECONDS = 0.7
 NEW_TRACK_SCORE = 0.5
 DOUBT = 0.3
 """Two explanations whose costs are closer than this cannot be told apart."""
@@ -27,6 +29,8 @@ class Track:
     end: float
     detections: int = 1
     velocity: Floats = field(default_factory=lambda: np.zeros(2))
+    pace: Floats = field(default_factory=lambda: np.zeros(2))
+    """The velocity over about the last second, for looking further ahead."""
 
     def expected_box(self, time: float) -> Floats:
         box = self.face.box.copy()
@@ -45,6 +49,9 @@ class Track:
     def extend(self, face: Face, time: float) -> None:
         velocity = (face.centre - self.face.centre) / max(time - self.end, 1e-3)
         self.velocity += (velocity - self.velocity) * (1 if self.detections == 1 else 0.5)
+        self.pace += (velocity - self.pace) * min(
+            (time - self.end) / max(min(time - self.start, PACE_SECONDS), 1e-3), 1
+        )
         self.face, self.end = face, time
         self.detections += 1
 
@@ -53,11 +60,11 @@ class Track:
 
 
 class Tracker:
-    def __init__(self, first_id: int = 1) -> None:
+    def __init__(self, ids: Iterator[int] | None = None) -> None:
         self.tracks: list[Track] = []
-        self._ids = count(first_id)
+        self._ids = ids or count(1)
 
-    def update(self, faces: list[Face], time: float) -> tuple[list[Track], list[Track]]:
+    def update(self, faces: list[Face], time: float, begin: bool = True) -> tuple[list[Track], list[Track]]:
         """Take one frame's faces. Returns the tracks that were seen in it, and those that have ended."""
         pairs, confused = self._assign(faces, time)
         for face_index, track in pairs.items():
@@ -65,7 +72,7 @@ class Tracker:
         begun = [
             Track(next(self._ids), face, time, time)
             for index, face in enumerate(faces)
-            if index not in pairs and face.score >= NEW_TRACK_SCORE
+            if begin and index not in pairs and face.score >= NEW_TRACK_SCORE
         ]
         ended = [track for track in self.tracks if track in confused or track.lost(time)]
         self.tracks = [track for track in self.tracks if track not in ended] + begun

@@ -11,11 +11,13 @@ from streamwatch.faces.encoders import BUNDLED_FEATURES, Encoders, mirrored
 from streamwatch.faces.quality import ENOUGH_EYE_DISTANCE, MIN_CONFIDENCE, band_of, is_grey
 from streamwatch.matching.reconstruction import reconstruct
 from streamwatch.matching.search import Probe
-from streamwatch.tracklet import MAX_VIEWS, View
+from streamwatch.tracklet import MASTER, MAX_VIEWS, View
 from streamwatch.verdict import Method
 
 SAME_FACE = 0.5
 """The least cosine between a view and the rest of its person's."""
+SAME_FACE_ELSEWHERE = 0.4
+"""The same between the two cameras of a pair, which see it at very different sizes."""
 OUTGROWN = 0.6
 """A view with less than this share of the largest one's eye distance is replaced by it."""
 MAX_PARTS = 8
@@ -39,6 +41,9 @@ class Part:
     number: int
     encoded: list[EncodedView] = field(default_factory=list)
     added: int = 0
+    camera: int = MASTER
+    partner: "Part | None" = None
+    """The same face, as the other camera of a pair saw it."""
 
     def add(self, newcomer: EncodedView) -> None:
         self.added += 1
@@ -62,12 +67,14 @@ class Part:
         return fused
 
     def probe(self, method: Method, encoders: Encoders) -> Probe:
-        observations = [self.features]
-        if method == "s2r2":
-            sharpened = reconstruct([view.shot for view in self.views], self.weights)
-            observations.append(encoders.encode_photo(sharpened)[0])
-        band = band_of(float(self.weights @ [view.eye_distance for view in self.views])) or 0
-        return Probe(observations, band, is_grey(self.views[0]))
+        return probe_from(self.encoded, self.weights, method, encoders)
+
+
+def probe_from(encoded: list[EncodedView], weights: Floats, method: Method, encoders: Encoders) -> Probe:
+    views, observations = [each.view for each in encoded], [weights @ np.array([each.features for each in encoded])]
+    if method == "s2r2":
+        observations.append(encoders.encode_photo(reconstruct([view.shot for view in views], weights))[0])
+    return Probe(observations, band_of(float(weights @ [view.eye_distance for view in views])) or 0, is_grey(views[0]))
 
 
 class Evidence:
@@ -75,6 +82,8 @@ class Evidence:
         self._encoders = encoders
         self._known: set[int] = set()
         self._parts: list[Part] = []
+        self._placed: set[Part] = set()
+        self._judged: list[Part] = []
         self._part_numbers = count()
 
     def add(self, views: Iterable[View]) -> None:
@@ -86,24 +95,36 @@ class Evidence:
         shots = [mirrored(view.shot) if turn % 2 else view.shot for turn, view in enumerate(fresh, len(self._known))]
         self._known.update(view.number for view in fresh)
         for view, features, error in zip(fresh, *self._encoders.encode(shots), strict=True):
-            if part := self._part_for(features):
+            if part := self._part_for(features, view.camera):
                 part.add(EncodedView(view, features, float(error)))
 
     def parts(self, final: bool = True) -> list[Part]:
         """The faces to judge. A lone view may be a fluke, and decides only if the track never gives another."""
-        return [part for part in self._parts if part.added > 1 or (final and len(self._known) == 1)]
+        for part in self._parts:
+            if (part.added > 1 or (final and len(self._known) == 1)) and part not in self._placed:
+                self._placed.add(part)
+                others = [each for each in self._judged if each.camera != part.camera and each.partner is None]
+                if first := _most_alike(others, part.features, SAME_FACE_ELSEWHERE):
+                    first.partner = part
+                else:
+                    self._judged.append(part)
+        return sorted(self._judged, key=lambda part: part.number)
 
-    def _part_for(self, features: Floats) -> Part | None:
-        likeness = [unit(part.features[:BUNDLED_FEATURES]) @ features[:BUNDLED_FEATURES] for part in self._parts]
-        if max(likeness, default=-1) >= SAME_FACE:
-            return self._parts[int(np.argmax(likeness))]
+    def _part_for(self, features: Floats, camera: int) -> Part | None:
+        if part := _most_alike([part for part in self._parts if part.camera == camera], features, SAME_FACE):
+            return part
         if len(self._parts) == MAX_PARTS:
             flukes = [part for part in self._parts if part.added == 1]
             if not flukes:
                 return None
             self._parts.remove(flukes[0])
-        self._parts.append(Part(next(self._part_numbers)))
+        self._parts.append(Part(next(self._part_numbers), camera=camera))
         return self._parts[-1]
+
+
+def _most_alike(parts: list[Part], features: Floats, least: float) -> Part | None:
+    likeness = [unit(part.features[:BUNDLED_FEATURES]) @ unit(features[:BUNDLED_FEATURES]) for part in parts]
+    return parts[int(np.argmax(likeness))] if max(likeness, default=-1) >= least else None
 
 
 def usable(view: View) -> bool:

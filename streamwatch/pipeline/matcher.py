@@ -7,10 +7,11 @@ import numpy as np
 
 from streamwatch.arrays import Floats
 from streamwatch.faces.encoders import Encoders
+from streamwatch.matching import fusion
 from streamwatch.matching.calibration import threshold
 from streamwatch.matching.evidence import Evidence, Part
 from streamwatch.matching.search import Search
-from streamwatch.tracklet import Tracklet, View
+from streamwatch.tracklet import Tracklet
 from streamwatch.verdict import Candidate, Outcome, Verdict
 
 CANDIDATES = 5
@@ -54,14 +55,14 @@ class Matcher:
             self._tracks[key] = track
         parts = track.evidence.parts(tracklet.final)
         if not parts:
-            return [self._verdict(tracklet, 0, "too_poor", [max(tracklet.views, key=lambda view: view.eye_distance)])]
+            return [self._verdict(tracklet, None, "too_poor")]
         return [verdict for part in parts if (verdict := self._judge_part(tracklet, track, part, len(parts)))]
 
     def _judge_part(self, tracklet: Tracklet, track: _OpenTrack, part: Part, parts: int) -> Verdict | None:
         names = self.search.gallery.names
         if not names:
-            return self._verdict(tracklet, part.number, "no_match", part.views)
-        scores = self.search.evidence(part.probe(self.search.method, self._encoders))
+            return self._verdict(tracklet, part, "no_match")
+        scores = fusion.scores(part, self.search, self._encoders)
         leading = np.argpartition(-scores, min(CANDIDATES, len(scores)) - 1)[:CANDIDATES]
         candidates = sorted(
             (Candidate(names[i], float(scores[i])) for i in leading), key=lambda c: (-c.score, c.person)
@@ -73,18 +74,19 @@ class Matcher:
             if not standing and best.score < threshold(self.false_alert_rate, comparisons, tracklet.early_look):
                 return None
             track.matched[part.number] = best.person
-            return self._verdict(tracklet, part.number, "match", part.views, tuple(candidates))
+            return self._verdict(tracklet, part, "match", tuple(candidates))
         if tracklet.final and self._on_stranger:
             self._on_stranger(scores)
-        return self._verdict(tracklet, part.number, "no_match", part.views, tuple(candidates))
+        return self._verdict(tracklet, part, "no_match", tuple(candidates))
 
     def _verdict(
-        self, tracklet: Tracklet, part: int, outcome: Outcome, views: list[View], candidates: tuple[Candidate, ...] = ()
+        self, tracklet: Tracklet, part: Part | None, outcome: Outcome, candidates: tuple[Candidate, ...] = ()
     ) -> Verdict:
+        views = fusion.views(part) if part else [max(tracklet.views, key=lambda view: view.eye_distance)]
         return Verdict(
             source=tracklet.source,
             track=tracklet.track,
-            part=part,
+            part=part.number if part else 0,
             final=tracklet.final,
             start=tracklet.start,
             end=tracklet.end,
@@ -96,7 +98,7 @@ class Matcher:
             method=self.search.method,
             box=views[0].box,
             box_time=views[0].time,
-            views=tuple(views[:EVIDENCE_VIEWS]) if outcome == "match" else (),
+            views=tuple(fusion.views(part, EVIDENCE_VIEWS)) if part and outcome == "match" else (),
         )
 
     def _forget_abandoned(self, newest: Tracklet) -> None:

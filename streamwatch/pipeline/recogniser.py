@@ -1,20 +1,28 @@
 """Opens the encoders and the model that the settings name."""
 
 from collections.abc import Callable
+from functools import cached_property
+from importlib.metadata import version
 
 from streamwatch.arrays import Floats
 from streamwatch.config import Matching
-from streamwatch.faces.encoders import Encoders
+from streamwatch.faces.encoders import Encoders, fingerprint
+from streamwatch.faces.runtime import CPU
 from streamwatch.matching import model
 from streamwatch.matching.search import Gallery, Search
 from streamwatch.pipeline.matcher import Matcher
 
 
 class Recogniser:
-    def __init__(self, settings: Matching) -> None:
+    def __init__(self, settings: Matching, provider: str = CPU) -> None:
         self.settings = settings
-        self.encoders = Encoders(settings.encoder)
+        self.encoders = Encoders(settings.encoder, provider=provider)
         self.model = model.load(settings.model, self.encoders)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same wherever the same footage gives the same scores."""
+        return f"{version('streamwatch')}+{self.encoders.key}+{fingerprint(self.settings.model or model.BUNDLED)}"
 
     def search(self, gallery: Gallery) -> Search:
         return Search(self.model, self.settings.method, gallery)

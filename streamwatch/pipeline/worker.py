@@ -1,10 +1,12 @@
 """The camera's half of the pipeline: frames in, tracklets out."""
 
 import math
+from collections.abc import Iterator
 
 from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
 from streamwatch.faces.picture import Region
+from streamwatch.ingest.dozing import Need
 from streamwatch.ingest.frame import Frame
 from streamwatch.ingest.motion import MotionGate
 from streamwatch.ingest.selection import Selection
@@ -20,31 +22,49 @@ SEARCH_PIXELS_PER_SECOND = 2.5e6
 
 class Worker:
     def __init__(
-        self, source: str, finder: FaceFinder, aligner: Aligner, zones: Zones | None = None, first_track: int = 1
+        self,
+        source: str,
+        finder: FaceFinder,
+        aligner: Aligner,
+        zones: Zones | None = None,
+        track_ids: Iterator[int] | None = None,
+        until: float = math.inf,
     ) -> None:
+        """From the time `until`, tracks are only followed to their end."""
+        self._until = until
         self._source, self._finder, self._aligner = source, finder, aligner
         self._zones = zones or Zones()
         self._gate = MotionGate(self._zones)
-        self._bounds: Region | None = None
-        self.frames_analysed = 0
-        self._tracker = Tracker(first_track)
+        self.bounds: Region | None = None
+        self.time = 0.0
+        self._stirring = True
+        self.frames_analysed = self.faces_seen = 0
+        self._tracker = Tracker(track_ids)
         self._selections: dict[Track, Selection] = {}
         self._next_follow = self._next_search = -math.inf
         self.seen: list[Track] = []
         """The tracks that were seen in the last frame."""
 
+    @property
+    def tracks(self) -> list[Track]:
+        return self._tracker.tracks
+
+    def need(self) -> Need:
+        return Need.EVERY_FRAME if self._tracker.tracks or self._stirring else Need.CHANGES
+
     def process(self, frame: Frame) -> list[Tracklet]:
         self.seen = []
-        time = frame.time
+        time = self.time = frame.time
         if time < self._next_follow or (time < self._next_search and not self._tracker.tracks):
             return []
         self._next_follow = time + FOLLOW_INTERVAL
         self.frames_analysed += 1
         # A change of resolution moves every box.
-        tracklets = self._close(self._tracker.end_all()) if frame.bounds != self._bounds else []
-        self._bounds, regions = frame.bounds, []
-        if time >= self._next_search:
+        tracklets = self._close(self._tracker.end_all()) if frame.bounds != self.bounds else []
+        self.bounds, regions = frame.bounds, []
+        if self._next_search <= time < self._until:
             regions = self._gate.changed(frame.luma)
+            self._stirring = bool(regions)
             wait = sum(region.area for region in regions) / SEARCH_PIXELS_PER_SECOND
             self._next_search = time + min(max(wait, SEARCH_INTERVALS[0]), SEARCH_INTERVALS[1])
         # After a hole in the footage, whoever stands in the same place need not be the same person.
@@ -52,7 +72,8 @@ class Worker:
         expected = [track.expected_box(time) for track in self._tracker.tracks]
         found = self._finder.find(frame, regions, expected)
         faces = [face for face in found if not self._zones.cover(face.centre, frame.bounds)]
-        self.seen, ended = self._tracker.update(faces, time)
+        self.seen, ended = self._tracker.update(faces, time, begin=time < self._until)
+        self.faces_seen += len(self.seen)
         tracklets += self._close(ended)
         for track in self.seen:
             if track not in self._selections:

@@ -1,23 +1,53 @@
-"""Replays many files, one to a core, and gives their results in order."""
+"""Shares files, and the pieces of long ones, out among processes, and gives their results in order."""
 
 import multiprocessing
 import signal
-from collections.abc import Callable, Iterator, MutableSequence, Sequence
-from concurrent.futures import wait
+import uuid
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from streamwatch.config import Matching
+from streamwatch.config import Matching, Speed
+from streamwatch.errors import InputError
 from streamwatch.faces.folders import files_under
 from streamwatch.ingest.footage import SUFFIXES
 from streamwatch.machine import cores
 from streamwatch.matching.search import Gallery
 from streamwatch.pipeline.recogniser import Recogniser
-from streamwatch.replay.one_file import Keep, Replayer
-from streamwatch.replay.results import FileResult
+from streamwatch.replay.one_file import Progress, Replayer
+from streamwatch.replay.pieces import Piece, PieceResult, cut_up, joined, whole
+from streamwatch.replay.results import FileResult, Keep
 
-_replayer: Replayer
-_progress: MutableSequence[float]
+CRASHED = "the decoder crashed or ran out of memory"
+FILES_AHEAD = 32
+"""For each process, how far the others may run ahead of a slow file."""
+_replayers: dict[str, Replayer] = {}
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that another process needs to give the same results as this one."""
+
+    matching: Matching
+    speed: Speed
+    gallery: Gallery
+    keep: Keep
+    fingerprint: str
+    """Of the recogniser."""
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def install(self) -> None:
+        recogniser = Recogniser(self.matching, self.speed.provider)
+        if recogniser.fingerprint != self.fingerprint:
+            raise InputError("a worker has another release, model or encoder than this machine")
+        _replayers[self.token] = Replayer(recogniser, self.gallery, self.keep, self.speed)
+
+    def uninstall(self) -> None:
+        _replayers.pop(self.token, None)
 
 
 def footage_in(paths: Sequence[Path]) -> list[Path]:
@@ -29,44 +59,80 @@ def footage_in(paths: Sequence[Path]) -> list[Path]:
     return list(found.values())
 
 
-def replay_all(
-    files: Sequence[Path], recogniser: Recogniser, gallery: Gallery, keep: Keep, on_progress: Callable[[float], None]
-) -> Iterator[FileResult]:
+def replay_here(files: Sequence[Path], job: Job, recogniser: Recogniser, on_progress: Progress) -> Iterator[FileResult]:
     """`on_progress` is told how many files' worth is done."""
-    if len(files) == 1:
-        yield Replayer(recogniser, gallery, keep).replay(files[0], on_progress)
+    if len(files) == 1 and (len(pieces := cut_up(whole(files[0]))) == 1 or cores() == 1):
+        replayer = Replayer(recogniser, job.gallery, job.keep, job.speed)
+        yield joined([replayer.replay_piece(piece, on_progress) for piece in pieces], job.keep)
         return
-    context = multiprocessing.get_context("spawn")
-    progress = context.RawArray("d", len(files))
-    done, processes = 0, min(cores(), len(files))
+    done, alone = 0, False
     while done < len(files):
-        pool = ProcessPoolExecutor(processes, context, _start, (recogniser.settings, gallery, keep, progress))
+        pool = ProcessPoolExecutor(cores(), multiprocessing.get_context("spawn"), _start, (job,))
         try:
-            for future in [pool.submit(_replay, index, files[index]) for index in range(done, len(files))]:
-                while wait([future], 0.2).not_done:
-                    on_progress(sum(progress))
-                yield future.result()
+            batch = files[done : done + 1 if alone else None]
+            for result in share_out(batch, job, pool, cores(), partial(_beyond, done, on_progress)):
+                yield result
                 done += 1
+            alone = False
         except BrokenProcessPool:
             # Only with one file at a time is it known which of them crashed the decoder.
-            if processes == 1:
-                yield FileResult(files[done], error="the decoder crashed or ran out of memory")
+            if alone:
+                yield FileResult(files[done], error=CRASHED)
                 done += 1
-            processes = min(cores(), len(files)) if processes == 1 else 1
+            alone = not alone
         finally:
-            if done < len(files):
-                for child in multiprocessing.active_children():
-                    child.terminate()
+            for child in multiprocessing.active_children() if done < len(files) else ():
+                child.terminate()
             pool.shutdown(cancel_futures=True)
 
 
-def _start(settings: Matching, gallery: Gallery, keep: Keep, progress: MutableSequence[float]) -> None:
-    global _replayer, _progress
+def share_out(
+    files: Sequence[Path],
+    job: Job,
+    pool: Executor,
+    processes: int,
+    on_progress: Progress,
+    crashes: tuple[type[Exception], ...] = (),
+) -> Iterator[FileResult]:
+    """`job` must be installed in the pool's processes. `crashes` are the errors that cost only their own file."""
+    waiting, done = deque(files), 0
+    begun: deque[tuple[Path, list[Future[PieceResult | list[Piece]]]]] = deque()
+    while waiting or begun:
+        for _, tasks in begun:
+            if tasks[0].done() and not tasks[0].exception() and isinstance(pieces := tasks[0].result(), list):
+                tasks[:] = [pool.submit(_replay, job.token, piece) for piece in pieces]
+        while begun and all(task.done() for task in begun[0][1]) and not _is_plan(begun[0][1][0]):
+            path, tasks = begun.popleft()
+            try:
+                yield joined([each for task in tasks if isinstance(each := task.result(), PieceResult)], job.keep)
+            except crashes:
+                yield FileResult(path, error=CRASHED)
+            done += 1
+        running = [task for _, tasks in begun for task in tasks if not task.done()]
+        while waiting and len(running) < 2 * processes and len(begun) < FILES_AHEAD * processes:
+            running.append(pool.submit(_begin, job.token, whole(waiting[0])))
+            begun.append((waiting.popleft(), running[-1:]))
+        on_progress(done + sum(sum(task.done() for task in tasks) / len(tasks) for _, tasks in begun))
+        wait(running, 0.2, FIRST_COMPLETED)
+
+
+def _beyond(done: int, on_progress: Progress, more: float) -> None:
+    on_progress(done + more)
+
+
+def _is_plan(task: Future[PieceResult | list[Piece]]) -> bool:
+    return not task.exception() and isinstance(task.result(), list)
+
+
+def _start(job: Job) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    _replayer, _progress = Replayer(Recogniser(settings), gallery, keep), progress
+    job.install()
 
 
-def _replay(index: int, path: Path) -> FileResult:
-    result = _replayer.replay(path, lambda share: _progress.__setitem__(index, share))
-    _progress[index] = 1
-    return result
+def _begin(token: str, file: Piece) -> PieceResult | list[Piece]:
+    pieces = cut_up(file)
+    return pieces if len(pieces) > 1 else _replay(token, file)
+
+
+def _replay(token: str, piece: Piece) -> PieceResult:
+    return _replayers[token].replay_piece(piece)

@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
-from streamwatch.alerts.evidence import jpeg, strength, tile
+from streamwatch.alerts.evidence import caption, jpeg, strength, tile
 from streamwatch.arrays import Shot
 from streamwatch.config import Matching
 from streamwatch.files import write_atomically
@@ -26,7 +26,12 @@ def write_report(path: Path, results: Sequence[FileResult], sought: Sought, sett
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    environment.filters |= {"picture": _picture, "position": position, "reconstruction": _reconstruction}
+    environment.filters |= {
+        "picture": _picture,
+        "caption": caption,
+        "position": position,
+        "reconstruction": _reconstruction,
+    }
     page = environment.get_template("report.html").render(
         people=dict(sorted(people.items(), key=lambda item: item[0].casefold())),
         results=results,

@@ -1,17 +1,41 @@
 """What a replay finds in one file."""
 
 from array import array
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
+from streamwatch.alerts.visits import MemoryLedger, record
 from streamwatch.faces.folders import as_typed
 from streamwatch.ingest.footage import Gap
+from streamwatch.pipeline.matcher import Matcher
 from streamwatch.times import iso
+from streamwatch.tracklet import Tracklet
 from streamwatch.verdict import Alert, Verdict
 
 LISTED_GAPS = 10
+
+
+@dataclass(frozen=True)
+class Keep:
+    """What to keep besides the alerts. Each of these grows with the footage."""
+
+    pictures: bool = False
+    tracks: bool = False
+    trails: bool = False
+    stranger_scores: bool = False
+
+
+class Finished(NamedTuple):
+    """A track's last verdicts."""
+
+    verdicts: list[Verdict]
+    stranger_scores: list[float]
+    trail: "array[float]"
 
 
 @dataclass
@@ -31,6 +55,22 @@ class FileResult:
     """For each track, when asked for: time, x, y, width and height at each detection."""
     stranger_scores: "array[float]" = field(default_factory=lambda: array("f"))
     """When asked for: each stranger's best score."""
+
+    def count(self, track: Finished, keep: Keep) -> None:
+        """A track is listed once, unless it passed from one enrolled person to another."""
+        matches = {each.person: each for each in sorted(track.verdicts, key=lambda each: each.score) if each.person}
+        for verdict in list(matches.values()) or [max(track.verdicts, key=lambda each: each.eye_distance)]:
+            self.counts[verdict.verdict] += 1
+            if keep.tracks:
+                self.tracks.append(replace(verdict, views=()))
+            if keep.trails:
+                self.trails[verdict.track] = track.trail
+        if keep.stranger_scores:
+            self.stranger_scores.extend(track.stranger_scores)
+
+    def close(self, ledger: MemoryLedger) -> None:
+        self.alerts = ledger.standing()
+        self.tracks.sort(key=lambda verdict: (verdict.start, verdict.track, verdict.part))
 
     @property
     def source(self) -> str:
@@ -61,6 +101,19 @@ class FileResult:
     def fields(self, verdict: Verdict) -> dict[str, Any]:
         seen = self.time_of_day(verdict.start)
         return verdict.fields() | {"seen_at": seen and iso(seen.timestamp()), "times_estimated": self.times_estimated}
+
+
+def result_of(path: Path, seconds: float, tracklets: Iterable[Tracklet], matcher: Matcher, keep: Keep) -> FileResult:
+    """For tracklets that come from no file."""
+    result, ledger = FileResult(path, seconds=seconds), MemoryLedger()
+    for tracklet in tracklets:
+        verdicts = matcher.judge(tracklet)
+        for verdict in verdicts:
+            record(verdict, ledger)
+        if tracklet.final:
+            result.count(Finished(verdicts, [], array("d")), keep)
+    result.close(ledger)
+    return result
 
 
 def position(seconds: float) -> str:

@@ -1,121 +1,174 @@
-"""One camera's process: a thread reads and decodes, and the main one analyses the newest frames."""
+"""The process of one camera, or of one pair: threads read and decode, and the main one analyses."""
 
 import queue
 import signal
-import threading
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import count
 from multiprocessing.connection import Connection
 
-from streamwatch.config import Camera
+from streamwatch.config import Camera, Config, Pair, Speed
 from streamwatch.faces.aligner import Aligner
+from streamwatch.faces.detector import Detector
 from streamwatch.faces.finder import FaceFinder
 from streamwatch.ingest import live
-from streamwatch.ingest.frame import Frame
 from streamwatch.ingest.zones import Zones
+from streamwatch.pipeline.pair import PairWorker
 from streamwatch.pipeline.worker import Worker
+from streamwatch.ptz import geometry
+from streamwatch.ptz.mount import Mount
+from streamwatch.ptz.steering import Steering, Tally
+from streamwatch.service.reader import Inbox, Reader
 from streamwatch.tracklet import Tracklet
 
-WAITING_FRAMES = 8
-STALE_SECONDS = 1.0
-RETRY_SECONDS = 1.0
-LOGIN_RETRY_SECONDS = 15.0
-"""Cameras lock an account that keeps failing."""
 REPORT_SECONDS = 0.5
 CLOCK_STEP_SECONDS = 2.0
-STUCK_SECONDS = 4 * (live.OPEN_SECONDS + live.READ_SECONDS)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    cameras: list[Camera]
+    """One, or a master and its slave."""
+    speed: Speed
+    pair: Pair | None = None
+    calibration: geometry.Calibration | None = None
+
+
+def assignments(config: Config) -> list[Assignment]:
+    """Reads the files that the settings name, so that a changed file is a changed assignment."""
+    cameras = {camera.name: camera.with_secret_read() for camera in config.cameras}
+    paired = [
+        Assignment(
+            [cameras.pop(pair.master), cameras.pop(pair.slave)],
+            config.speed,
+            pair.with_secret_read(),
+            geometry.load(pair.calibration),
+        )
+        for pair in config.pairs
+    ]
+    return [*(Assignment([camera], config.speed) for camera in cameras.values()), *paired]
 
 
 @dataclass
-class Report:
+class CameraReport:
     """The counts are totals since the process began."""
 
     trouble: str | None = "connecting"
     counts: live.Counts = field(default_factory=live.Counts)
-    overtaken: int = 0
     analysed: int = 0
     faces: int = 0
-    newest_frame: float | None = None
-    """On the monotonic clock, which all processes of a machine share."""
 
 
-class Reader(threading.Thread):
-    def __init__(self, camera: Camera, report: Report) -> None:
-        super().__init__(daemon=True)
-        self._camera, self._report = camera, report
-        self.frames: queue.Queue[Frame] = queue.Queue(WAITING_FRAMES)
-        self._active = time.monotonic()
-
-    @property
-    def stuck(self) -> bool:
-        waits_for_a_camera = bool(self._camera.scheme) or self._camera.source.startswith("/dev/")
-        return not self.is_alive() or (waits_for_a_camera and time.monotonic() - self._active > STUCK_SECONDS)
-
-    def run(self) -> None:
-        while True:
-            self._active = time.monotonic()
-            try:
-                for frame in live.frames(self._camera, self._report.counts, self.frames.full):
-                    self._report.trouble, self._active = None, time.monotonic()
-                    self._put(frame)
-            except live.SourceError as error:
-                self._report.trouble = str(error)
-                time.sleep(LOGIN_RETRY_SECONDS if str(error) == live.WRONG_LOGIN else RETRY_SECONDS)
-                continue
-            if not self._camera.loop:
-                self._report.trouble = "the file has ended"
-                threading.Event().wait()
-
-    def _put(self, frame: Frame) -> None:
-        try:
-            if self.frames.full():
-                self.frames.get_nowait()
-                self._report.counts.slow += 1
-        except queue.Empty:
-            pass
-        self.frames.put(frame)
+@dataclass
+class SteeringReport:
+    trouble: str | None = "connecting"
+    operated: bool = False
+    moves: int = 0
+    failures: int = 0
+    tally: Tally = field(default_factory=Tally)
+    """Since the last report."""
 
 
-def run(camera: Camera, pipe: Connection) -> None:
+@dataclass
+class Report:
+    cameras: list[CameraReport]
+    steering: SteeringReport | None = None
+
+
+def run(assignment: Assignment, pipe: Connection) -> None:
     """Sends tracklets and reports down `pipe`, until anything comes up it or it closes."""
     # The service stops its cameras itself, after they have sent their last tracklets.
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, signal.SIG_IGN)
     try:
-        _watch(camera, pipe)
+        with ExitStack() as running:
+            _Watch(assignment, pipe, running).run()
     except (BrokenPipeError, ConnectionResetError):
         return
 
 
-def _watch(camera: Camera, pipe: Connection) -> None:
-    report, finder, aligner = Report(), FaceFinder(), Aligner()
-    reader = Reader(camera, report)
-    reader.start()
-    # Ids that start from the time are not those of an earlier run, whose alerts may still be open.
-    worker = Worker(camera.name, finder, aligner, Zones(camera.ignore), first_track=time.time_ns() // 1_000_000)
-    to_wall_clock, report_due = time.time() - time.monotonic(), 0.0
-
-    def send(tracklets: list[Tracklet]) -> None:
-        for tracklet in tracklets:
-            pipe.send(tracklet)
-
-    while not pipe.poll() and not reader.stuck:
-        if abs(time.time() - time.monotonic() - to_wall_clock) > CLOCK_STEP_SECONDS:
-            send(worker.finish())
-            to_wall_clock = time.time() - time.monotonic()
-        try:
-            frame = reader.frames.get(timeout=REPORT_SECONDS)
-        except queue.Empty:
-            send(worker.finish() if report.trouble else [])
+class _Watch:
+    def __init__(self, assignment: Assignment, pipe: Connection, running: ExitStack) -> None:
+        self._pipe, self._to_wall_clock = pipe, time.time() - time.monotonic()
+        self._inbox: Inbox = queue.SimpleQueue()
+        self._pair: PairWorker | None = None
+        self._mount_thread = None
+        cameras, finder = assignment.cameras, FaceFinder(Detector(provider=assignment.speed.provider))
+        zones = [Zones(camera.ignore) for camera in cameras]
+        # Ids that start from the time are not those of an earlier run, whose alerts may still be open.
+        track_ids = count(time.time_ns() // 1_000_000)
+        if (pair := assignment.pair) and (calibration := assignment.calibration):
+            mount = Mount(pair, cameras[1], calibration.modes) if pair.onvif else None
+            self._mount_thread = running.enter_context(mount.running()) if mount else None
+            self._pair = PairWorker(pair, calibration, mount, finder, Aligner(), (zones[0], zones[1]), track_ids)
+            self._workers, needs = (
+                [self._pair.master, self._pair.slave],
+                [self._pair.master_need, self._pair.slave_need],
+            )
         else:
-            if time.monotonic() - frame.time > STALE_SECONDS and not reader.frames.empty():
-                report.overtaken += 1
+            self._workers = [Worker(cameras[0].name, finder, Aligner(), zones[0], track_ids)]
+            needs = [self._workers[0].need]
+        self._readers = [
+            Reader(each, assignment.speed, need, self._inbox) for each, need in zip(cameras, needs, strict=True)
+        ]
+
+    def run(self) -> None:
+        for reader in self._readers:
+            reader.start()
+        report_due = 0.0
+        while True:
+            self._analyse()
+            if time.monotonic() >= report_due:
+                if self._pipe.poll() or self._broken:
+                    break
+                report_due = time.monotonic() + REPORT_SECONDS
+                self._pipe.send(self._report())
+                stepped = abs(time.time() - time.monotonic() - self._to_wall_clock) > CLOCK_STEP_SECONDS
+                if stepped or (self._readers[0].trouble and self._inbox.empty()):
+                    self._finish()
+                    self._to_wall_clock = time.time() - time.monotonic()
+        self._finish()
+
+    @property
+    def _broken(self) -> bool:
+        return any(reader.stuck for reader in self._readers) or bool(
+            self._mount_thread and not self._mount_thread.is_alive()
+        )
+
+    def _analyse(self) -> None:
+        try:
+            reader, frame = self._inbox.get(timeout=REPORT_SECONDS)
+        except queue.Empty:
+            pass
+        else:
+            reader.taken()
+            if self._pair is None:
+                self._send(self._workers[0].process(frame))
             else:
-                report.newest_frame = frame.time
-                frame.time += to_wall_clock
-                send(worker.process(frame))
-                report.analysed, report.faces = worker.frames_analysed, report.faces + len(worker.seen)
-        if time.monotonic() >= report_due:
-            report_due = time.monotonic() + REPORT_SECONDS
-            pipe.send(report)
-    send(worker.finish())
+                self._send(
+                    (self._pair.process_master if reader is self._readers[0] else self._pair.process_slave)(frame)
+                )
+        if self._pair:
+            self._send(self._pair.steer(time.monotonic()))
+
+    def _finish(self) -> None:
+        self._send((self._pair or self._workers[0]).finish())
+
+    def _send(self, tracklets: list[Tracklet]) -> None:
+        for tracklet in tracklets:
+            self._pipe.send(tracklet.later_by(self._to_wall_clock))
+
+    def _report(self) -> Report:
+        cameras = [
+            CameraReport(reader.trouble, reader.feed.counts, worker.frames_analysed, worker.faces_seen)
+            for reader, worker in zip(self._readers, self._workers, strict=True)
+        ]
+        return Report(cameras, _steering_report(self._pair.steering) if self._pair else None)
+
+
+def _steering_report(steering: Steering) -> SteeringReport:
+    tally, steering.tally = steering.tally, Tally()
+    if mount := steering.mount:
+        return SteeringReport(mount.trouble, mount.operated, mount.moves, mount.failures, tally)
+    return SteeringReport(None, tally=tally)

@@ -18,7 +18,7 @@ from streamwatch.alerts.evidence import jpeg
 from streamwatch.alerts.messages import Sink, SinkError
 from streamwatch.alerts.sinks import open_sinks
 from streamwatch.arrays import Image
-from streamwatch.config import LOG_SINK, Camera, Config
+from streamwatch.config import LOG_SINK, Camera, Config, Pair, Speed
 from streamwatch.errors import InputError, StoreError
 from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
@@ -29,6 +29,9 @@ from streamwatch.ingest import live
 from streamwatch.ingest.frame import Frame
 from streamwatch.ingest.zones import Zones
 from streamwatch.pipeline.recogniser import Recogniser
+from streamwatch.ptz import geometry
+from streamwatch.ptz.mount import RECALIBRATE
+from streamwatch.ptz.onvif import Onvif, PtzError
 from streamwatch.store import people
 from streamwatch.store.database import Store
 from streamwatch.transport import keys, wire
@@ -53,7 +56,8 @@ def examine(config: Config, role: str, pictures: Path | None) -> Iterator[Findin
         for number, camera in enumerate(config.cameras, 1):
             stem = re.sub(r"[^\w-]", "_", camera.name)[:60]
             picture = pictures and pictures / f"{number}-{stem}.jpg"
-            checks[f"camera {camera.name}"] = partial(_camera, camera, picture)
+            checks[f"camera {camera.name}"] = partial(_camera, camera, config.speed, picture)
+        checks |= {f"pair {pair.master}": partial(_pair, config, pair) for pair in config.pairs}
     if role != "run":
         checks["keys"] = partial(_keys, config, role)
     if role == "worker":
@@ -73,14 +77,14 @@ def examine(config: Config, role: str, pictures: Path | None) -> Iterator[Findin
 def _run(subject: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding(subject, True, check())
-    except (InputError, StoreError, SinkError, live.SourceError) as error:
+    except (InputError, StoreError, SinkError, PtzError, live.SourceError) as error:
         return Finding(subject, False, str(error))
 
 
-def _camera(camera: Camera, picture: Path | None) -> str:
+def _camera(camera: Camera, speed: Speed, picture: Path | None) -> str:
     times, last = [], None
     try:
-        for last in live.frames(camera, live.Counts(), lambda: False):
+        for last in filter(None, live.frames(live.Feed(camera, speed))):
             times.append(last.time)
             if last.time - times[0] >= WATCH_SECONDS:
                 break
@@ -122,6 +126,17 @@ def _drawn(frame: Frame, zones: Zones) -> tuple[Image, list[float]]:
     return image, distances
 
 
+def _pair(config: Config, pair: Pair) -> str:
+    calibration = geometry.load(pair.calibration)
+    if pair.onvif is None:
+        return "two fixed cameras, calibrated"
+    with closing(Onvif(pair, config.camera(pair.slave))) as slave:
+        if slave.modes != calibration.modes:
+            raise PtzError(RECALIBRATE)
+        slave.home_preset(pair.home_preset)
+    return f"calibrated; steered by {(slave.modes[0] or 'preset').lower()} moves"
+
+
 def _keys(config: Config, role: str) -> str:
     transport = config.transport
     if transport.secret_key is None:
@@ -147,7 +162,7 @@ def _matcher(config: Config) -> str:
 
 
 def _model(config: Config) -> str:
-    Recogniser(config.matching)
+    Recogniser(config.matching, config.speed.provider)
     return f"method {config.matching.method}, false-alert rate {config.matching.false_alert_rate:g}"
 
 

@@ -70,7 +70,9 @@ class MatcherRole(Role):
 
     def prepare(self, config: Config) -> Callable[[], None]:
         couriers = [Courier(self._store, sink) for sink in open_sinks(config)]
-        setup = _Setup(config, WatchlistFollower(self._store, Recogniser(config.matching)), couriers)
+        setup = _Setup(
+            config, WatchlistFollower(self._store, Recogniser(config.matching, config.speed.provider)), couriers
+        )
         return lambda: setattr(self, "_wanted", setup)
 
     def step(self) -> None:

@@ -1,4 +1,4 @@
-"""Keeps one camera's process running, and turns what it reports into metrics."""
+"""Keeps the process of one camera or pair running."""
 
 import logging
 import multiprocessing
@@ -9,9 +9,10 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 from streamwatch import metrics
-from streamwatch.config import Camera
 from streamwatch.service import camera
+from streamwatch.service.meters import CameraMeter, SteeringMeter
 from streamwatch.tracklet import Tracklet
+from streamwatch.transport.wire import CameraDetails
 
 log = logging.getLogger(__name__)
 HUNG_SECONDS, START_SECONDS = 8, 40
@@ -23,22 +24,17 @@ _PROCESSES.set_forkserver_preload([camera.__name__])
 
 
 class Supervisor:
-    def __init__(self, settings: Camera, on_tracklet: Callable[[Tracklet], None]) -> None:
-        self.settings, self._on_tracklet = settings, on_tracklet
-        self._name = settings.name
+    def __init__(self, assignment: camera.Assignment, on_tracklet: Callable[[Tracklet], None]) -> None:
+        self.assignment, self._on_tracklet = assignment, on_tracklet
         self.pipe: Connection | None = None
         self._process: BaseProcess | None = None
         self._deadline = 0.0
-        self._newest_frame = time.monotonic()
-        self._last = camera.Report()
-        metrics.FRAME_AGE.labels(self._name).set_function(lambda: time.monotonic() - self._newest_frame)
-        metrics.CAMERA_RESTARTS.labels(self._name)
-        metrics.EYE_DISTANCE.labels(self._name)
-        self._count(self._last)
+        self.meters = [CameraMeter(each.name) for each in assignment.cameras]
+        self._steering = SteeringMeter(assignment.pair.slave) if assignment.pair else None
 
-    @property
-    def up(self) -> bool:
-        return self._last.trouble is None
+    def details(self) -> dict[str, CameraDetails]:
+        states = None, self._steering.state if self._steering else None
+        return {meter.name: meter.details(state) for meter, state in zip(self.meters, states, strict=False)}
 
     def tend(self) -> None:
         """Start the process when that is due, and end it if it hangs."""
@@ -48,7 +44,7 @@ class Supervisor:
             self._lost("hung")
             return
         self.pipe, far_end = _PROCESSES.Pipe()
-        self._process = _PROCESSES.Process(target=camera.run, args=(self.settings, far_end))
+        self._process = _PROCESSES.Process(target=camera.run, args=(self.assignment, far_end))
         self._process.start()
         far_end.close()
         self._deadline = time.monotonic() + START_SECONDS
@@ -68,8 +64,8 @@ class Supervisor:
         while self.pipe and self.pipe.poll(max(deadline - time.monotonic(), 0)) and self._take_one():
             pass
         self._end()
-        for gauge in metrics.CAMERA_UP, metrics.FRAME_AGE:
-            gauge.remove(self._name)
+        for meter in filter(None, (*self.meters, self._steering)):
+            meter.remove()
 
     def _take_one(self) -> bool:
         assert self.pipe is not None
@@ -79,19 +75,23 @@ class Supervisor:
             return False
         self._deadline = time.monotonic() + HUNG_SECONDS
         if isinstance(received, camera.Report):
-            self._count(received)
+            for meter, report in zip(self.meters, received.cameras, strict=True):
+                meter.count(report)
+            if self._steering and received.steering:
+                self._steering.count(received.steering)
         else:
-            if received.final:
-                metrics.EYE_DISTANCE.labels(self._name).observe(max(view.eye_distance for view in received.views))
+            for number, meter in enumerate(self.meters) if received.final else ():
+                if sizes := [view.eye_distance for view in received.views if view.camera == number]:
+                    meter.track_ended(max(sizes))
             self._on_tracklet(received)
         return True
 
     def _lost(self, how: str) -> None:
-        log.error("Camera %s: its process %s, and is started again", self._name, how)
-        metrics.CAMERA_RESTARTS.labels(self._name).inc()
+        log.error("Camera %s: its process %s, and is started again", self.meters[0].name, how)
+        metrics.CAMERA_RESTARTS.labels(self.meters[0].name).inc()
         self._end()
-        self._last = camera.Report()
-        self._count(self._last)
+        for meter in filter(None, (*self.meters, self._steering)):
+            meter.reset()
         self._deadline = time.monotonic() + RESTART_SECONDS
 
     def _end(self) -> None:
@@ -100,16 +100,3 @@ class Supervisor:
             self._process.join(1)
             self.pipe.close()
         self._process = self.pipe = None
-
-    def _count(self, report: camera.Report) -> None:
-        name, last = self._name, self._last
-        if report.trouble != last.trouble:
-            log.log(logging.WARNING if report.trouble else logging.INFO, "Camera %s: %s", name, report.trouble or "up")
-        metrics.CAMERA_UP.labels(name).set(report.trouble is None)
-        metrics.FRAMES_DECODED.labels(name).inc(report.counts.decoded - last.counts.decoded)
-        metrics.FRAMES_ANALYSED.labels(name).inc(report.analysed - last.analysed)
-        metrics.FRAMES_DROPPED.labels(name, "damaged").inc(report.counts.damaged - last.counts.damaged)
-        slow = report.counts.slow + report.overtaken - last.counts.slow - last.overtaken
-        metrics.FRAMES_DROPPED.labels(name, "slow").inc(slow)
-        metrics.FACES.labels(name).inc(report.faces - last.faces)
-        self._last, self._newest_frame = report, report.newest_frame or self._newest_frame

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from multiprocessing.connection import wait
 
-from msgspec.structs import replace
-
 from streamwatch import metrics
-from streamwatch.config import Camera, Config
+from streamwatch.config import Config
 from streamwatch.errors import InputError
+from streamwatch.faces.detector import Detector
+from streamwatch.ingest.decoding import hardware
+from streamwatch.service.camera import Assignment, assignments
 from streamwatch.service.role import Role
 from streamwatch.service.supervisor import Supervisor
 from streamwatch.transport.link import Link
@@ -27,7 +28,7 @@ class WorkerRole(Role):
 
     def __init__(self, config: Config, link: Link) -> None:
         super().__init__()
-        self._wanted: list[Camera] = []
+        self._wanted: list[Assignment] = []
         self.prepare(config)()
         self._supervisors: list[Supervisor] = []
         self._resources = ExitStack()
@@ -39,11 +40,10 @@ class WorkerRole(Role):
     def prepare(self, config: Config) -> Callable[[], None]:
         if not config.cameras:
             raise InputError("camera: missing; add a [[camera]] with a name and a source")
-        # Reading the password now makes a changed file a changed camera, and a missing one a refused reload.
-        cameras = [
-            replace(c, password=c.secret(), password_file=None) if c.password_file else c for c in config.cameras
-        ]
-        return lambda: setattr(self, "_wanted", cameras)
+        hardware(config.speed.hardware_decoder)
+        Detector(provider=config.speed.provider)
+        wanted = assignments(config)
+        return lambda: setattr(self, "_wanted", wanted)
 
     def step(self) -> None:
         self._follow_settings(self._wanted)
@@ -56,7 +56,8 @@ class WorkerRole(Role):
             raise RuntimeError("the sender's thread has ended")
         if time.monotonic() >= self._status_due:
             self._status_due = time.monotonic() + STATUS_SECONDS
-            self._sender.offer(Status({supervisor.settings.name: supervisor.up for supervisor in self._supervisors}))
+            details = {name: each for supervisor in self._supervisors for name, each in supervisor.details().items()}
+            self._sender.offer(Status({name: each.trouble is None for name, each in details.items()}, details))
 
     def close(self) -> None:
         self._follow_settings([])
@@ -67,9 +68,9 @@ class WorkerRole(Role):
     def not_ready(self) -> str | None:
         return self._sender.trouble
 
-    def _follow_settings(self, wanted: list[Camera]) -> None:
+    def _follow_settings(self, wanted: list[Assignment]) -> None:
         """Cameras whose settings are unchanged are not disturbed."""
-        leaving = [supervisor for supervisor in self._supervisors if supervisor.settings not in wanted]
+        leaving = [supervisor for supervisor in self._supervisors if supervisor.assignment not in wanted]
         for supervisor in leaving:
             supervisor.ask_to_stop()
         deadline = time.monotonic() + STOP_SECONDS
@@ -77,5 +78,5 @@ class WorkerRole(Role):
             supervisor.stop(deadline)
             self._supervisors.remove(supervisor)
         if len(self._supervisors) < len(wanted):
-            running = [supervisor.settings for supervisor in self._supervisors]
-            self._supervisors += [Supervisor(camera, self._sender.offer) for camera in wanted if camera not in running]
+            running = [supervisor.assignment for supervisor in self._supervisors]
+            self._supervisors += [Supervisor(each, self._sender.offer) for each in wanted if each not in running]

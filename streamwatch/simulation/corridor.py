@@ -42,15 +42,36 @@ class Walker:
 
 @dataclass(frozen=True)
 class Lens:
-    """A pinhole that looks down the corridor."""
+    """A pinhole. Unless it is turned, it looks down the corridor."""
 
     size: tuple[int, int]
     focal_length: float
+    axis_height: float = 0.36
+    """Where its axis meets the picture, as a share from the top."""
+    position: tuple[float, float, float] = (0, CAMERA_HEIGHT, 0)
+    pan: float = 0
+    tilt: float = 0
+    """In radians, to the right and upwards."""
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """From metres right of, above and ahead of the pinhole, to homogeneous pixels."""
+        ahead = np.array(
+            [np.sin(self.pan) * np.cos(self.tilt), np.sin(self.tilt), np.cos(self.pan) * np.cos(self.tilt)]
+        )
+        right = np.array([np.cos(self.pan), 0, -np.sin(self.pan)])
+        x, y = np.multiply(self.size, (0.5, self.axis_height))
+        return np.array(
+            [self.focal_length * right + x * ahead, self.focal_length * np.cross(right, ahead) + y * ahead, ahead]
+        )
+
+    def distance(self, x: float, height: float, depth: float) -> float:
+        """Along its axis."""
+        return float(self.matrix[2] @ np.subtract((x, height, depth), self.position))
 
     def project(self, x: float, height: float, depth: float) -> Floats:
-        centre = np.multiply(self.size, (0.5, 0.36))
-        point: Floats = centre + np.array([x, CAMERA_HEIGHT - height]) * self.focal_length / depth
-        return point
+        point = self.matrix @ np.subtract((x, height, depth), self.position)
+        return np.divide(point[:2], point[2])  # type: ignore[no-any-return]
 
 
 def film(walkers: Sequence[Walker], lens: Lens, camera: Camera, rate: int, seed: int = 0) -> Iterator[Image]:
@@ -96,6 +117,8 @@ def _fill(scene: Image, lens: Lens, corners: Sequence[tuple[float, float, float]
 
 def _draw_walker(scene: Image, walker: Walker, lens: Lens, time: float) -> None:
     x, depth = walker.place(time)
+    if lens.distance(x, EYE_HEIGHT, depth) < 0.3:
+        return
     standing = len(set(walker.sideways)) == len(set(walker.depth)) == 1
     swing = 0 if standing else np.sin((time - walker.start) * 6)
     bob = 0.008 * swing**2
@@ -117,7 +140,7 @@ def _draw_walker(scene: Image, walker: Walker, lens: Lens, time: float) -> None:
         walker.clothes,
     )
 
-    scale = EYE_DISTANCE_METRES * lens.focal_length / depth / eye_distance(HEAD_POINTS)
+    scale = EYE_DISTANCE_METRES * lens.focal_length / lens.distance(x, EYE_HEIGHT, depth) / eye_distance(HEAD_POINTS)
     corner = lens.project(x, EYE_HEIGHT + bob, depth) - HEAD_POINTS[:2].mean(0) * scale
     left, top = np.clip(np.floor(corner), 0, lens.size).astype(int)
     right, bottom = np.clip(np.ceil(corner + HEAD_SIZE * scale), 0, lens.size).astype(int)

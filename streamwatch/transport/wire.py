@@ -10,6 +10,20 @@ MAGIC = b"SW"
 VERSION = 1
 MAX_MESSAGE_BYTES = 1 << 20
 Name = Annotated[str, msgspec.Meta(max_length=256)]
+Text = Annotated[str, msgspec.Meta(max_length=1024)]
+Figure = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
+
+
+class CameraDetails(msgspec.Struct, frozen=True):
+    trouble: Text | None
+    rate: Figure
+    """Frames a second."""
+    delay: Figure
+    tracks: int
+    eye_distances: tuple[Figure, Figure, Figure]
+    """The quartiles of those recent tracks."""
+    steering: Text | None
+    """The state of a pair's slave."""
 
 
 class Status(msgspec.Struct, frozen=True, tag=True):
@@ -17,6 +31,7 @@ class Status(msgspec.Struct, frozen=True, tag=True):
 
     cameras: Annotated[dict[Name, bool], msgspec.Meta(max_length=4096)]
     """Whether each is up."""
+    details: Annotated[dict[Name, CameraDetails], msgspec.Meta(max_length=4096)] = {}
 
 
 class Message(msgspec.Struct, frozen=True):

@@ -1,6 +1,5 @@
 """The watchlist as one ZIP file, to keep or to take to another store: `people.json` and the faces as JPEG."""
 
-import os
 import zipfile
 import zlib
 from pathlib import Path
@@ -34,16 +33,18 @@ class _Index(msgspec.Struct):
 
 def export(store: Store, path: Path, actor: str) -> int:
     listed = []
-    with replacing(path) as temporary, store.reading() as connection:
-        os.close(os.open(temporary, os.O_CREAT, 0o600))
-        with zipfile.ZipFile(temporary, "w") as archive:
-            for person in people.listed(connection):
-                photos = people.stored_photos(connection, person.id)
-                for number, fields in enumerate(photos, 1):
-                    archive.writestr(name := f"photos/{person.id}-{number}.jpg", fields["picture"])
-                    fields["picture"] = name
-                listed.append(_Person(person.name, person.list, person.reason, person.expires, tuple(photos)))
-            archive.writestr(INDEX, msgspec.json.format(msgspec.json.encode(_Index(1, listed))), zipfile.ZIP_DEFLATED)
+    with (
+        replacing(path, private=True) as temporary,
+        store.reading() as connection,
+        zipfile.ZipFile(temporary, "w") as archive,
+    ):
+        for person in people.listed(connection):
+            photos = people.stored_photos(connection, person.id)
+            for number, fields in enumerate(photos, 1):
+                archive.writestr(name := f"photos/{person.id}-{number}.jpg", fields["picture"])
+                fields["picture"] = name
+            listed.append(_Person(person.name, person.list, person.reason, person.expires, tuple(photos)))
+        archive.writestr(INDEX, msgspec.json.format(msgspec.json.encode(_Index(1, listed))), zipfile.ZIP_DEFLATED)
     with store.writing() as connection:
         audit.note(connection, actor, "exported", None)
     return len(listed)

@@ -1,0 +1,56 @@
+"""`demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamwatch.cli import options
+from streamwatch.cli.findings import conclude, print_json
+from streamwatch.cli.replay import AllTracks, Report, Video, check_outputs, replay, sought_people
+from streamwatch.cli.terminal import counted, say, warn
+from streamwatch.errors import InputError
+
+
+def demo(
+    method: options.MethodName = None,
+    as_json: options.AsJson = False,
+    all_tracks: AllTracks = False,
+    report: Report = None,
+    video: Video = None,
+    ptz: Annotated[bool, typer.Option("--ptz", help="Let a simulated wide camera steer a simulated PTZ.")] = False,
+) -> None:
+    """Look for the sample people in a rendered scene."""
+    from streamwatch.simulation.samples import folder
+
+    if ptz and video:
+        raise InputError("--video draws on a recorded clip, so it cannot go with --ptz")
+    if ptz:
+        _pair(method, as_json, all_tracks, report)
+    else:
+        warn("Looking for four enrolled people in a rendered clip. Strangers walk by too.")
+        replay([folder() / "corridor.mp4"], folder() / "gallery", method, None, as_json, all_tracks, report, video)
+
+
+def _pair(method: str | None, as_json: bool, all_tracks: bool, report: Path | None) -> None:
+    from streamwatch.pipeline.recogniser import Recogniser
+    from streamwatch.replay.results import Keep, result_of
+    from streamwatch.simulation import demo, samples
+
+    check_outputs([report], [])
+    warn("A wide camera sees faces with 4 to 6 px between the eyes, and steers a simulated PTZ camera over ONVIF.")
+    settings = options.settings(None, method=method)
+    recogniser = Recogniser(settings.matching)
+    sought = sought_people(samples.folder() / "gallery", settings, recogniser)
+    filmed, search = demo.film(), recogniser.search(sought.gallery)
+    alone, paired = (
+        result_of(Path("hall"), demo.SECONDS, tracklets, recogniser.matcher(search), Keep(pictures=True, tracks=True))
+        for tracklets in (filmed.master_alone, filmed.paired)
+    )
+    if as_json:
+        print_json(paired, all_tracks)
+    conclude([paired], sought, settings.matching, as_json, all_tracks, report)
+    (warn if as_json else say)(
+        f"The slave got {filmed.tally.won} of {filmed.tally.won + filmed.tally.lost} walkers. "
+        f"The master alone would have raised {counted(len(alone.alerts), 'alert')}."
+    )

@@ -1,0 +1,99 @@
+"""Cuts a long file at keyframes, and puts its pieces' results together again.
+
+Where the cuts lie depends on the file alone, so the result does not depend on how many cores or machines share it.
+A piece follows its own tracks on past its end. The next piece finds those faces too, and its copies are dropped.
+"""
+
+import math
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from streamwatch.alerts import visits
+from streamwatch.errors import InputError
+from streamwatch.faces.detector import overlaps
+from streamwatch.ingest.footage import Cut, Footage, Gap
+from streamwatch.replay.results import FileResult, Finished, Keep
+
+PIECE_SECONDS = 60
+SEAM_SECONDS = 1.0
+"""A track that begins this soon after a cut may be one that the piece before has followed."""
+LONGEST_OVERRUN = 10.0
+SAME_MOMENT = 0.15
+
+
+@dataclass(frozen=True)
+class Piece:
+    path: Path
+    """As it was typed."""
+    location: Path
+    since: Cut | None = None
+    until: float = math.inf
+
+
+@dataclass
+class PieceResult:
+    piece: Piece
+    body: FileResult
+    last_track: int = 0
+    opening: list[Finished] = field(default_factory=list)
+    """The tracks at the seam, which are not in `body`."""
+    overrun: "list[array[float]]" = field(default_factory=list)
+    """The trails of the tracks that were followed to their end in the next piece's time."""
+
+
+def whole(path: Path) -> Piece:
+    return Piece(path, path.absolute())
+
+
+def cut_up(file: Piece, seconds: float = PIECE_SECONDS) -> list[Piece]:
+    try:
+        with Footage(file.location) as footage:
+            cuts = footage.cuts(seconds)
+    except InputError:
+        return [file]
+    ends = [*(cut.time for cut in cuts), math.inf]
+    return [Piece(file.path, file.location, since, until) for since, until in zip([None, *cuts], ends, strict=True)]
+
+
+def joined(pieces: Sequence[PieceResult], keep: Keep) -> FileResult:
+    result, ledger, offset = pieces[0].body, visits.MemoryLedger(), pieces[0].last_track
+    if len(pieces) == 1 or result.error:
+        return result
+    matches = [alert.best for alert in result.alerts]
+    for before, each in pairwise(pieces):
+        body = each.body
+        found = [alert.best for alert in body.alerts]
+        for track in each.opening:
+            if not any(_same_face(track.trail, trail) for trail in before.overrun):
+                body.count(track, keep)
+                found += [verdict for verdict in track.verdicts if verdict.person]
+        matches += [replace(verdict, track=verdict.track + offset) for verdict in found]
+        result.tracks += [replace(verdict, track=verdict.track + offset) for verdict in body.tracks]
+        result.trails |= {track + offset: trail for track, trail in body.trails.items()}
+        result.counts = {outcome: count + body.counts[outcome] for outcome, count in result.counts.items()}
+        result.stranger_scores += body.stranger_scores
+        if body.error and each.piece.since:
+            body.gaps = [
+                Gap(each.piece.since.time, min(each.piece.until, each.piece.since.time + PIECE_SECONDS), "damaged")
+            ]
+        result.gaps += body.gaps
+        result.seconds, offset = max(result.seconds, body.seconds), offset + each.last_track
+    for match in sorted(matches, key=lambda match: match.start):
+        visits.record(match, ledger)
+    result.close(ledger)
+    return result
+
+
+def _same_face(first: "array[float]", second: "array[float]") -> bool:
+    mine, theirs = (np.frombuffer(trail).reshape(-1, 5) for trail in (first, second))
+    gaps = np.abs(mine[:, :1] - theirs[:, 0])
+    row, column = np.unravel_index(gaps.argmin(), gaps.shape)
+    # The copy is kept if it saw more of the face, as the original may have been lost or cut off.
+    outlasted = mine[-1, 0] > theirs[-1, 0] + SEAM_SECONDS / 2
+    return bool(gaps[row, column] < SAME_MOMENT and overlaps(mine[row, 1:], theirs[column, 1:]) and not outlasted)
