@@ -40,7 +40,9 @@ class Decoder:
 
     def predates_restart(self, packet: Packet) -> bool:
         """Whether `packet` follows the keyframe of a restart but builds on frames before it, as in an open GOP."""
-        return packet.pts is not None and self._restarted_at is not None and packet.pts < self._restarted_at
+        if packet.is_keyframe or packet.pts is None or self._restarted_at is None:
+            return False
+        return packet.pts < self._restarted_at
 
     def decode(self, packet: Packet) -> Iterator[av.VideoFrame]:
         if packet.is_keyframe:

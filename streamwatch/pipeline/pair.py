@@ -25,6 +25,7 @@ from streamwatch.tracklet import MAX_VIEWS, SLAVE, Tracklet, View
 
 VOTES = 2
 ENOUGH_DETECTIONS = 4
+"""To know a walker's pace, and to count as a close-up."""
 UNDECIDED_SECONDS = 1.0
 RECENT_SECONDS = 0.5
 USUAL_SLAVE_WIDTH = 1280
@@ -103,7 +104,7 @@ class PairWorker:
     def steer(self, time: float) -> list[Tracklet]:
         """Call often, with the present time."""
         if bounds := self.master.bounds:
-            self.steering.direct(time, self._known(time), (bounds.width, bounds.height), self._slave_width)
+            self.steering.direct(time, self._known(time, ENOUGH_DETECTIONS), (bounds.width, bounds.height), self._slave_width)
         return self._follow_sight()
 
     def process_slave(self, frame: Frame) -> list[Tracklet]:
@@ -128,11 +129,11 @@ class PairWorker:
         self._sight = self.steering.sight
         return self._from_slave(self.slave.finish())
 
-    def _known(self, time: float) -> list[Spot]:
+    def _known(self, time: float, detections: int = 2) -> list[Spot]:
         width = self.master.bounds.width if self.master.bounds else 1
         spots = []
         for track in self.master.tracks:
-            if track.detections > 1 and time - track.end < RECENT_SECONDS:
+            if track.detections >= detections and time - track.end < RECENT_SECONDS:
                 box = track.expected_box(time) / width
                 spots.append(
                     Spot(track.id, box[:2] + box[2:] / 2, EYES_IN_FACE * track.face.size / width, track.pace / width)

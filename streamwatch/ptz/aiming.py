@@ -17,6 +17,8 @@ DWELL_SECONDS = 0.9
 MAX_ATTEMPTS = 3
 NEIGHBOUR_METRES, MARGIN_METRES = 1.1, 0.3
 DEAD_ZONE_ZOOM = 1.4
+WIDEST = 1.6
+"""How much wider than wanted the view may be, to take in neighbours."""
 
 
 class Aiming:
@@ -81,6 +83,8 @@ class Aiming:
         path = self._path(group, delay)
         low, high = path.min(0), path.max(0)
         needed = (high - low + 2 * MARGIN_METRES * face.metre) / (1, self._calibration.slave_height)
+        if needed.max() > WIDEST * span and len(group) > 1:
+            return self._sight(face, [face], span, delay)
         sights = self._calibration.sights((low + high) / 2, max(span, *needed))
         middle = self._path([face], delay).mean(0, keepdims=True)
         able = [sight for sight in sights if sight.room(middle)[0] > 0]
