@@ -15,7 +15,7 @@ Shot: TypeAlias = tuple[Image, Floats]
 
 def unit(vectors: Floats) -> Floats:
     """Scale each vector along the last axis to length one."""
-    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    scaled: Floats = vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-12)[..., None]
     return scaled
 
 

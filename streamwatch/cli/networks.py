@@ -47,7 +47,6 @@ def train(
 ) -> None:
     """Train a network further, on a GPU if PyTorch finds one."""
     options.require_extra("train", "torch", "onnx")
-    import zipfile
     from importlib import import_module
 
     import torch
@@ -57,8 +56,7 @@ def train(
     from streamwatch.machine import cores
     from streamwatch.training.networks.fitting import DEVICE, Schedule
 
-    if not zipfile.is_zipfile(archive):
-        raise InputError(f"{archive}: not a ZIP file")
+    _check_archive(archive)
     check_writable(output)
     torch.set_num_threads(threads or cores())
     torch.set_flush_denormal(True)
@@ -68,4 +66,24 @@ def train(
         say(f"{checkpoint.steps} steps on {DEVICE.type}, loss {checkpoint.loss:.4f}")
 
 
-COMMANDS = (chips, scenes, train)
+def quantise(
+    network: Annotated[Literal["encoder", "detector"], typer.Argument()],
+    archive: Annotated[Path, typer.Argument(help="From `chips` or, for the detector, from `scenes`.")],
+    weights: Annotated[Path, typer.Argument(help="The ONNX file from `train`.")],
+) -> None:
+    """Write a network's 8-bit copy beside it."""
+    options.require_extra("train", "onnx", "dlib")
+    from streamwatch.training.networks.quantise import quantise
+
+    _check_archive(archive)
+    say(f"Wrote {quantise(network, archive, weights)}.")
+
+
+def _check_archive(archive: Path) -> None:
+    import zipfile
+
+    if not zipfile.is_zipfile(archive):
+        raise InputError(f"{archive}: not a ZIP file")
+
+
+COMMANDS = (chips, scenes, train, quantise)

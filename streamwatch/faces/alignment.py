@@ -17,10 +17,12 @@ def eye_distance(points: Floats) -> float:
 
 def similarity(points: Floats, template: Floats) -> Floats:
     """The least-squares 2×3 rotation, scale and shift that takes `points` onto `template`."""
-    source, target = points @ (1, 1j), template @ (1, 1j)
-    centred = source - source.mean()
-    turn = np.vdot(centred, target - target.mean()) / max(np.vdot(centred, centred).real, 1e-9)
-    shift = target.mean() - turn * source.mean()
+    # For five points, plain numbers are several times faster than arrays.
+    source, target = ([complex(*point) for point in each.tolist()] for each in (points, template))
+    middle, goal = sum(source) / len(source), sum(target) / len(target)
+    spread = max(sum(abs(point - middle) ** 2 for point in source), 1e-9)
+    turn = sum((point - middle).conjugate() * (aim - goal) for point, aim in zip(source, target, strict=True)) / spread
+    shift = goal - turn * middle
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
 
 
@@ -49,5 +51,6 @@ def align(image: Image, points: Floats, template: Floats = TEMPLATE, size: int =
     matrix = matrix * oversample
     matrix[:, 2] += (oversample - 1) / 2
     side = size * oversample
-    chip = cv2.warpAffine(image, matrix, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    method = cv2.INTER_CUBIC if oversample == 1 else cv2.INTER_LINEAR
+    chip = cv2.warpAffine(image, matrix, (side, side), flags=method, borderMode=cv2.BORDER_REPLICATE)
     return chip if oversample == 1 else cv2.resize(chip, (size, size), interpolation=cv2.INTER_AREA)

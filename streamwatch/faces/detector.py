@@ -1,20 +1,26 @@
 """The bundled face detector, at one scale."""
 
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from streamwatch.arrays import Floats, Image
-from streamwatch.faces.alignment import rescale
-from streamwatch.faces.runtime import CPU, WEIGHTS, open_network
+from streamwatch.arrays import Floats
+from streamwatch.faces.picture import Picture, Region
+from streamwatch.faces.runtime import CPU, WEIGHTS, Network
 
 STRIDE = 8
 BASE_SIZE = 24
 SIZE_STEP = 32
 LARGEST_FACE = 128
 MAX_OVERLAP = 0.35
+MAX_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -27,43 +33,65 @@ class Face:
     trust: float
     """How likely the points are to be right: low for the back or side of a head."""
 
-    @property
+    @cached_property
     def size(self) -> float:
-        return float(np.sqrt(self.box[2] * self.box[3]))
+        return math.sqrt(self.box[2] * self.box[3])
 
-    @property
+    @cached_property
     def centre(self) -> Floats:
         centre: Floats = self.box[:2] + self.box[2:] / 2
         return centre
 
-    def moved(self, factor: Floats, shift: Floats) -> "Face":
-        """This face once its picture is resized by `factor` (x, y) and then shifted."""
-        box = (self.box.reshape(2, 2) * factor).ravel()
-        box[:2] += shift
-        return Face(box, rescale(self.points, factor) + shift, self.score, self.trust)
+    def shifted(self, pixels: float) -> "Face":
+        return Face(self.box + np.array([pixels, pixels, 0, 0]), self.points + pixels, self.score, self.trust)
+
+
+class Look(NamedTuple):
+    """A region of a picture, and the width and height to see it at."""
+
+    region: Region
+    size: tuple[int, int]
 
 
 class Detector:
     """Finds faces of about 7 to `LARGEST_FACE` pixels."""
 
     def __init__(self, path: Path = WEIGHTS / "detector.onnx", provider: str = CPU) -> None:
-        self._network = open_network(path, provider)
+        self._network = Network(path, provider)
 
-    def detect(self, image: Image, min_score: float) -> list[Face]:
-        height, width = image.shape[:2]
-        padded = np.zeros((1, 3, height + -height % SIZE_STEP, width + -width % SIZE_STEP), np.float32)
-        padded[0, :, :height, :width] = cv2.split(image)
-        grid = self._network.run(None, {"bgr": padded})[0][0]
-        rows, columns = np.nonzero(grid[0] > np.log(min_score / (1 - min_score)))
-        if not len(rows):
-            return []
-        cells = grid[:, rows, columns].T.astype(np.float64)
-        scores, trust = 1 / (1 + np.exp(-cells[:, [0, 15]].T))
-        centres = (np.column_stack([columns, rows]) + 0.5 + cells[:, 1:3]) * STRIDE
-        sizes = BASE_SIZE * np.exp(cells[:, 3:5])
-        boxes = np.hstack([centres - sizes / 2, sizes])
-        points = centres[:, None] + cells[:, 5:15].reshape(-1, 5, 2) * np.sqrt(sizes.prod(1))[:, None, None] - 0.5
-        return [Face(boxes[i], points[i], float(scores[i]), float(trust[i])) for i in _strongest(boxes, scores)]
+    def detect(self, picture: Picture, looks: Sequence[Look], min_score: float) -> list[list[Face]]:
+        """The faces in each look, placed in the picture. Looks of one size go through the network together."""
+        faces: list[list[Face]] = [[] for _ in looks]
+        batches = defaultdict(list)
+        for index, (_, (width, height)) in enumerate(looks):
+            batches[width + -width % SIZE_STEP, height + -height % SIZE_STEP].append(index)
+        for size, indices in batches.items():
+            for first in range(0, len(indices), MAX_BATCH):
+                batch = indices[first : first + MAX_BATCH]
+                grid = self._network.run([picture.cut(*looks[index]) for index in batch], size)[0]
+                for number, face in _read(grid, [looks[index] for index in batch], min_score):
+                    faces[batch[number]].append(face)
+        return faces
+
+
+def _read(grid: Floats, looks: list[Look], min_score: float) -> Iterator[tuple[int, Face]]:
+    numbers, rows, columns = np.nonzero(grid[:, 0] > math.log(min_score / (1 - min_score)))
+    if not len(rows):
+        return
+    cells = grid[numbers, :, rows, columns].astype(np.float64)
+    scores, trust = 1 / (1 + np.exp(-cells[:, [0, 15]].T))
+    centres = (np.column_stack([columns, rows]) + 0.5 + cells[:, 1:3]) * STRIDE
+    sizes = BASE_SIZE * np.exp(cells[:, 3:5])
+    boxes = np.hstack([centres - sizes / 2, sizes])
+    kept = np.asarray(cv2.dnn.NMSBoxesBatched(boxes.tolist(), scores.tolist(), numbers.tolist(), 0, MAX_OVERLAP), int)
+    places = np.array([(*region[:2], region.width / w, region.height / h) for region, (w, h) in looks])[numbers[kept]]
+    corners, factors = places[:, :2], places[:, 2:]
+    points = centres[kept, None] + cells[kept, 5:15].reshape(-1, 5, 2) * np.sqrt(sizes[kept].prod(1))[:, None, None]
+    points = points * factors[:, None] + corners[:, None] - 0.5
+    boxes = np.hstack([boxes[kept, :2] * factors + corners, sizes[kept] * factors])
+    yield from zip(
+        numbers[kept].tolist(), map(Face, boxes, points, scores[kept].tolist(), trust[kept].tolist()), strict=True
+    )
 
 
 def overlaps(first: Floats, second: Floats) -> bool:
@@ -80,7 +108,3 @@ def distinct(faces: list[Face]) -> list[Face]:
         if not any(overlaps(face.box, other.box) for other in kept):
             kept.append(face)
     return kept
-
-
-def _strongest(boxes: Floats, scores: Floats) -> list[int]:
-    return [int(i) for i in cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), 0, MAX_OVERLAP)]

@@ -1,6 +1,5 @@
 """Networks that turn a face into an embedding, to be compared by cosine."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
@@ -10,10 +9,10 @@ import numpy as np
 
 from streamwatch.arrays import Floats, Image, Shot, unit
 from streamwatch.errors import InputError
-from streamwatch.faces.alignment import TEMPLATE, align, eye_distance, rescale, similarity, transform
+from streamwatch.faces.alignment import CHIP_SIZE, TEMPLATE, align, eye_distance, rescale, similarity, transform
 from streamwatch.faces.dlib_faces import RESNET, DlibLandmarks, dlib_weights
 from streamwatch.faces.picture import Still, scaled_size
-from streamwatch.faces.runtime import CPU, WEIGHTS, open_network
+from streamwatch.faces.runtime import CPU, WEIGHTS, Network, fingerprint, open_network
 
 BUNDLED_FEATURES = 128
 LEAST_HIGHLIGHTS = 170
@@ -30,11 +29,6 @@ class Encoder(Protocol):
     def encode(self, shots: Sequence[Shot]) -> Floats: ...
 
 
-def fingerprint(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-
-
 def mirrored(shot: Shot) -> Shot:
     image, points = shot
     return cv2.flip(image, 1), points[MIRRORED_ORDER] * (-1, 1) + (image.shape[1] - 1, 0)
@@ -44,9 +38,11 @@ def _planes(chips: list[Image]) -> Floats:
     return np.array([cv2.split(chip)[::-1] for chip in chips], np.float32)
 
 
-def _brightened(chip: Image) -> Image:
+def brightened(chip: Image) -> Image:
     """An underexposed face is raised towards the exposure that the encoder knows."""
-    highlights = float(np.percentile(chip[14:60:2, 18:58:2].max(2), 97))
+    face = chip[14:60:2, 18:58:2]
+    levels = np.sort(np.maximum(np.maximum(face[..., 0], face[..., 1]), face[..., 2]), axis=None, kind="stable")
+    highlights = float(levels[round(0.97 * (len(levels) - 1))])
     return cv2.convertScaleAbs(chip, alpha=min(max(LEAST_HIGHLIGHTS / max(highlights, 1), 1), 4))
 
 
@@ -54,14 +50,12 @@ class BundledEncoder:
     name = "bundled"
 
     def __init__(self, path: Path = WEIGHTS / "encoder.onnx", provider: str = CPU) -> None:
-        self.fingerprint = fingerprint(path)
-        self._network = open_network(path, provider)
+        self._network = Network(path, provider)
+        self.fingerprint = self._network.fingerprint
 
     def encode(self, shots: Sequence[Shot]) -> tuple[Floats, Floats]:
         """Unit embeddings, and the network's own estimate of each one's squared error."""
-        embeddings, log_variance = self._network.run(
-            None, {"rgb": _planes([_brightened(align(*shot)) for shot in shots])}
-        )
+        embeddings, log_variance = self._network.run([brightened(align(*shot)) for shot in shots], (CHIP_SIZE,) * 2)
         return unit(embeddings), np.exp(log_variance)
 
 

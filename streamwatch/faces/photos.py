@@ -71,7 +71,7 @@ class Portraits:
         margin = min(photo.shape[:2]) // 8 * 2
         padded = Still(cv2.copyMakeBorder(photo, margin, margin, margin, margin, cv2.BORDER_REPLICATE))
         found = self._finder.find(padded, [padded.bounds], min_score=MIN_CONFIDENCE)
-        faces = [face.moved(np.ones(2), np.full(2, -margin)) for face in found]
+        faces = [face.shifted(-margin) for face in found]
         clear = [face for face in faces if face.score * face.trust >= MIN_CONFIDENCE]
         return sorted(clear, key=lambda face: -face.size)
 

@@ -1,9 +1,9 @@
 """How much a face can tell: its resolution band, its pose and its colour."""
 
+import math
 from bisect import bisect_right
 
 import cv2
-import numpy as np
 
 from streamwatch.arrays import Floats
 from streamwatch.faces.detector import Face
@@ -31,14 +31,13 @@ def band_name(band: int) -> str:
 
 def turn(points: Floats) -> float:
     """How far the nose is off the face's midline, in half eye distances: 0 from the front, about 1 at 45 degrees."""
-    across = points[1] - points[0]
-    midline = points[[0, 1, 3, 4]].mean(0)
-    return float(2 * (points[2] - midline) @ across / max(across @ across, 1e-6))
+    left, right, nose, *mouth = (complex(*point) for point in points.tolist())
+    return 2 * ((nose - (left + right + sum(mouth)) / 4) / (right - left or 1e-3)).real
 
 
 def promise(face: Face) -> float:
     """A cheap guess, for choosing among views, at how well `face` could be matched."""
-    pixels = 1 / np.hypot(1 / (EYES_IN_FACE * face.size), 1 / ENOUGH_EYE_DISTANCE)
+    pixels = 1 / math.hypot(1 / (EYES_IN_FACE * face.size), 1 / ENOUGH_EYE_DISTANCE)
     return float(pixels * face.score * face.trust / (1 + 0.6 * turn(face.points) ** 2))
 
 

@@ -1,14 +1,51 @@
 """Opens networks in ONNX Runtime."""
 
+import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
+import numpy as np
 import onnxruntime
 
+from streamwatch.arrays import Floats, Image
 from streamwatch.errors import InputError
 
 WEIGHTS = Path(__file__).parent / "weights"
 CPU = "CPUExecutionProvider"
+PIXELS = "bgra"
+"""The input of an 8-bit copy."""
 REMOTE = "AzureExecutionProvider"
+
+
+def fingerprint(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def eight_bit_copy(path: Path) -> Path:
+    return path.with_suffix(".int8.onnx")
+
+
+class Network:
+    """One of our own networks. On the CPU its 8-bit copy runs in its place, if that was made from these weights."""
+
+    def __init__(self, path: Path, provider: str = CPU) -> None:
+        self.fingerprint, copy = fingerprint(path), eight_bit_copy(path)
+        session = open_network(copy) if provider == CPU and copy.exists() else None
+        current = session and session.get_modelmeta().custom_metadata_map.get("source") == self.fingerprint
+        self._session = session if session and current else open_network(path, provider)
+        self.input: str = self._session.get_inputs()[0].name
+
+    def run(self, pictures: Sequence[Image], size: tuple[int, int]) -> list[Floats]:
+        """On BGR pictures, each padded with black to a width and height."""
+        batch = np.zeros((len(pictures), size[1], size[0], 4), np.uint8)
+        for picture, slot in zip(pictures, batch, strict=True):
+            cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA, slot[: picture.shape[0], : picture.shape[1]])
+        if self.input != PIXELS:
+            batch = batch.transpose(0, 3, 1, 2)[:, ["bgr".index(colour) for colour in self.input]].astype(np.float32)
+        outputs: list[Floats] = self._session.run(None, {self.input: batch})
+        return outputs
 
 
 def open_network(path: Path, provider: str = CPU) -> onnxruntime.InferenceSession:

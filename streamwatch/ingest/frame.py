@@ -25,7 +25,7 @@ class Frame:
         self._decoded = decoded
         self._pixel_shape = pixel_shape or 1
 
-    @property
+    @cached_property
     def bounds(self) -> Region:
         return Region(0, 0, self.luma.shape[1], self.luma.shape[0])
 
@@ -37,9 +37,14 @@ class Frame:
         halved = Region(region.left // 2, region.top // 2, (region.right + 1) // 2, (region.bottom + 1) // 2)
         parts = zip((region, halved, halved), self._planes, strict=True)
         yuv = cv2.merge([resize(part.of(plane), size) for part, plane in parts])
+        return cv2.transform(yuv, self._colours)
+
+    @cached_property
+    def _colours(self) -> Floats:
         frame = self._planar
-        full_range = frame.color_range == ColorRange.JPEG or frame.format.name == "yuvj420p"
-        return cv2.transform(yuv, _to_bgr(frame.colorspace == BT709, full_range))
+        return _to_bgr(
+            frame.colorspace == BT709, frame.color_range == ColorRange.JPEG or frame.format.name == "yuvj420p"
+        )
 
     @cached_property
     def _planar(self) -> av.VideoFrame:

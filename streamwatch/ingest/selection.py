@@ -29,6 +29,7 @@ class _Candidate:
     time: float
     promise: float
     turn: float
+    large: bool
     crop: Crop | None = None
     view: View | None = None
 
@@ -55,8 +56,13 @@ class Selection:
     def offer(self, picture: Picture) -> None:
         """Consider the track's newest detection, which was made in `picture`."""
         face = self._track.face
-        newcomer = _Candidate(self._track.detections, self._track.end, promise(face), turn(face.points))
-        self._kept = self._best([*self._kept, newcomer], MAX_VIEWS)
+        newcomer = _Candidate(
+            self._track.detections, self._track.end, promise(face), turn(face.points), face.size > LARGE_FACE
+        )
+        every = [*self._kept, newcomer]
+        self._kept = self._best(
+            every, LARGE_FACE_VIEWS if sum(each.large for each in every) >= LARGE_FACE_VIEWS else MAX_VIEWS
+        )
         if newcomer in self._kept:
             newcomer.crop = crop(picture, face)
 
@@ -71,20 +77,20 @@ class Selection:
             return self._reminder()
         self._sent_promise = max(total, self._sent_promise)
         self._sent_time = math.inf if settled else self._track.end
-        return self._tracklet(self._all() if settled else self._best(self._kept, EARLY_VIEWS), final=False)
+        return self._tracklet(self._kept if settled else self._best(self._kept, EARLY_VIEWS), final=False)
 
     def pause(self, time: float) -> Tracklet | None:
         """Every view, once the face is out of sight. An alert should not wait to learn whether it comes back."""
         if self._paused or self._track.detections < MAX_VIEWS or time - self._track.end < PAUSE_SECONDS:
             return None
         self._paused = True
-        return replace(self._tracklet(self._all(), final=False), paused=True)
+        return replace(self._tracklet(self._kept, final=False), paused=True)
 
     def finish(self) -> Tracklet | None:
         """The last tracklet, unless the track was a flicker."""
         if self._track.detections < EARLY_VIEWS and self._track.face.score < SURE_SCORE:
             return None
-        return self._tracklet(self._all(), final=True)
+        return self._tracklet(self._kept, final=True)
 
     def _reminder(self) -> Tracklet | None:
         """The last update again with a later end, so that the matcher knows the visit goes on."""
@@ -92,10 +98,6 @@ class Selection:
             return None
         self._sent = replace(self._sent, end=self._track.end)
         return self._sent
-
-    def _all(self) -> list[_Candidate]:
-        large = sum(kept.crop is not None and kept.crop.face.size > LARGE_FACE for kept in self._kept)
-        return self._best(self._kept, LARGE_FACE_VIEWS if large >= LARGE_FACE_VIEWS else MAX_VIEWS)
 
     @staticmethod
     def _best(candidates: list[_Candidate], count: int) -> list[_Candidate]:

@@ -1,24 +1,27 @@
 """The two ways to compare what a camera saw with enrolled photos, both on whitened encoder features.
 
-Each takes probes as a list of observations: the fused frames and, for S2R2, their reconstruction.
+Each prepares the two sides apart, so that either can be used again. Probes are a list of observations: the fused frames
+and, for S2R2, their reconstruction.
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from streamwatch.arrays import Floats, unit
+from streamwatch.arrays import Floats, Ints, unit
 from streamwatch.matching import s2r2
 from streamwatch.matching.features import RadialBasis
 
 
 class Entries(NamedTuple):
-    """Enrolled features, with all the work done that does not depend on the probe."""
-
     features: Floats
-    terms: Floats | None = None
+    terms: Floats
+    """A row for each entry, of whatever else does not depend on the probe."""
+
+    def chosen(self, rows: Ints | slice) -> "Entries":
+        return Entries(self.features[rows], self.terms[rows])
 
 
 class MdsComparison(msgspec.Struct, frozen=True):
@@ -26,11 +29,14 @@ class MdsComparison(msgspec.Struct, frozen=True):
     low: Floats
     high: Floats
 
-    def prepare(self, photos: Floats) -> Entries:
-        return Entries(unit(photos @ self.high))
+    def entries(self, photos: Floats) -> Entries:
+        return Entries(unit(photos @ self.high), photos[:, :0])
 
-    def compare(self, observations: list[Floats], entries: Entries) -> Floats:
-        similarity: Floats = unit(self.basis(observations[0]) @ self.low) @ entries.features.T
+    def probes(self, observations: list[Floats]) -> Any:
+        return unit(self.basis(observations[0]) @ self.low)
+
+    def compare(self, probes: Floats, entries: Entries) -> Floats:
+        similarity: Floats = probes @ entries.features.T
         return similarity
 
 
@@ -47,8 +53,13 @@ class S2R2Comparison(msgspec.Struct, frozen=True, dict=True):
         identity = np.eye(len(self.blurs[0]))
         return s2r2.Solver([blur.T.astype(float) for blur in self.blurs], identity, [identity], self.weights)
 
-    def prepare(self, photos: Floats) -> Entries:
-        return Entries(photos, self.solver.entry_terms(photos))
+    def entries(self, photos: Floats) -> Entries:
+        return Entries(photos, self.solver.entry_terms(photos).T)
 
-    def compare(self, observations: list[Floats], entries: Entries) -> Floats:
-        return np.tensordot(np.array(self.discriminant, np.float32), self.solver.residuals(observations, *entries), 1)
+    def probes(self, observations: list[Floats]) -> Any:
+        return s2r2.ProbeTerms(*(each.astype(np.float32) for each in self.solver.probe_terms(observations)))
+
+    def compare(self, probes: s2r2.ProbeTerms, entries: Entries) -> Floats:
+        return np.tensordot(
+            np.array(self.discriminant, np.float32), probes.residuals(entries.features, entries.terms.T), 1
+        )

@@ -10,6 +10,7 @@ x_k = x_0 + M g_k for the entry's stacked features g_k, and one factorisation se
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -26,6 +27,21 @@ class Weights:
     """α."""
     features: tuple[float, ...]
     """β, then γ if the low-resolution features are used."""
+
+
+class ProbeTerms(NamedTuple):
+    """The parts of each squared residual that no entry changes."""
+
+    linear: Floats
+    """terms × probes × features."""
+    constant: Floats
+
+    def residuals(self, gallery: Floats, entry_terms: Floats) -> Floats:
+        rows = self.linear.reshape(-1, gallery.shape[1]).astype(gallery.dtype, copy=False)
+        squares: Floats = (rows @ gallery.T).reshape(*self.constant.shape, -1)
+        squares += self.constant[:, :, None]
+        squares += entry_terms[:, None]
+        return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
 
 
 class Solver:
@@ -50,20 +66,20 @@ class Solver:
 
     def entry_terms(self, gallery: Floats) -> Floats:
         """terms × entries: the part of each squared residual that no probe changes."""
-        return np.array([np.einsum("kd,kd->k", gallery @ (slope.T @ slope), gallery) for slope in self._slopes])
+        forms = ((slope.T @ slope).astype(gallery.dtype) for slope in self._slopes)
+        return np.array([np.einsum("kd,kd->k", gallery @ form, gallery) for form in forms])
 
-    def residuals(self, probes: Sequence[Floats], gallery: Floats, entry_terms: Floats | None = None) -> Floats:
-        """terms × probes × entries residual norms. `probes` holds each camera's y, a row for each probe."""
-        entry_terms = self.entry_terms(gallery) if entry_terms is None else entry_terms
+    def probe_terms(self, probes: Sequence[Floats]) -> ProbeTerms:
+        """`probes` holds each camera's y, a row for each probe."""
         seen = sum(square * y @ b for square, y, b in zip(self._squares, probes, self._terms, strict=False))
         base = cho_solve(self._factor, np.transpose(seen), check_finite=False).T  # x_0.
-        squares = np.empty((len(self._terms), len(base), len(gallery)), gallery.dtype)
-        for index, (term, slope) in enumerate(zip(self._terms, self._slopes, strict=True)):
-            offset = base @ term.T - (probes[index] if index < len(probes) else 0)
-            squares[index] = (2 * offset @ slope).astype(gallery.dtype) @ gallery.T
-            squares[index] += np.square(offset).sum(1)[:, None] + entry_terms[index]
-        norms: Floats = np.sqrt(np.maximum(squares, 0))
-        return norms
+        offsets = [base @ term.T - (probes[i] if i < len(probes) else 0) for i, term in enumerate(self._terms)]
+        linear = np.array([2 * offset @ slope for offset, slope in zip(offsets, self._slopes, strict=True)])
+        return ProbeTerms(linear, np.array([np.square(offset).sum(1) for offset in offsets]))
+
+    def residuals(self, probes: Sequence[Floats], gallery: Floats) -> Floats:
+        """terms × probes × entries residual norms."""
+        return self.probe_terms(probes).residuals(gallery, self.entry_terms(gallery))
 
 
 def discriminant(residuals: Floats, genuine: Floats) -> Floats:

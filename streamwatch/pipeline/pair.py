@@ -104,7 +104,9 @@ class PairWorker:
     def steer(self, time: float) -> list[Tracklet]:
         """Call often, with the present time."""
         if bounds := self.master.bounds:
-            self.steering.direct(time, self._known(time, ENOUGH_DETECTIONS), (bounds.width, bounds.height), self._slave_width)
+            self.steering.direct(
+                time, self._known(time, ENOUGH_DETECTIONS), (bounds.width, bounds.height), self._slave_width
+            )
         return self._follow_sight()
 
     def process_slave(self, frame: Frame) -> list[Tracklet]:

@@ -6,8 +6,8 @@ from importlib.metadata import version
 
 from streamwatch.arrays import Floats
 from streamwatch.config import Matching
-from streamwatch.faces.encoders import Encoders, fingerprint
-from streamwatch.faces.runtime import CPU
+from streamwatch.faces.encoders import Encoders
+from streamwatch.faces.runtime import CPU, fingerprint
 from streamwatch.matching import model
 from streamwatch.matching.search import Gallery, Search
 from streamwatch.pipeline.matcher import Matcher

@@ -12,9 +12,10 @@ from streamwatch.ingest.motion import MotionGate
 from streamwatch.ingest.selection import Selection
 from streamwatch.ingest.tracker import Track, Tracker
 from streamwatch.ingest.zones import Zones
-from streamwatch.tracklet import Tracklet
+from streamwatch.tracklet import MAX_VIEWS, Tracklet
 
 FOLLOW_INTERVAL = 0.095
+CROWD = 4
 SEARCH_INTERVALS = (0.19, 0.5)
 """The least and most seconds between searches for new faces. The more that moves, the longer the wait."""
 SEARCH_PIXELS_PER_SECOND = 2.5e6
@@ -40,6 +41,7 @@ class Worker:
         self._stirring = True
         self.frames_analysed = self.faces_seen = 0
         self._tracker = Tracker(track_ids)
+        self._looked_for: dict[Track, float] = {}
         self._selections: dict[Track, Selection] = {}
         self._next_follow = self._next_search = -math.inf
         self.seen: list[Track] = []
@@ -69,8 +71,9 @@ class Worker:
             self._next_search = time + min(max(wait, SEARCH_INTERVALS[0]), SEARCH_INTERVALS[1])
         # After a hole in the footage, whoever stands in the same place need not be the same person.
         tracklets += self._close(self._tracker.update([], time)[1])
-        expected = [track.expected_box(time) for track in self._tracker.tracks]
-        found = self._finder.find(frame, regions, expected)
+        followed = [track for track in self.tracks if regions or self._due(track, time)]
+        self._looked_for = {track: time if track in followed else self._looked_for[track] for track in self.tracks}
+        found = self._finder.find(frame, regions, [track.expected_box(time) for track in followed])
         faces = [face for face in found if not self._zones.cover(face.centre, frame.bounds)]
         self.seen, ended = self._tracker.update(faces, time, begin=time < self._until)
         self.faces_seen += len(self.seen)
@@ -81,12 +84,20 @@ class Worker:
             self._selections[track].offer(frame)
             if update := self._selections[track].update():
                 tracklets.append(update)
-        return tracklets + [paused for selection in self._selections.values() if (paused := selection.pause(time))]
+        missed = (self._selections[track] for track in followed if track in self._selections)
+        return tracklets + [paused for selection in missed if (paused := selection.pause(time))]
 
     def finish(self) -> list[Tracklet]:
         """End every track, as the footage has ended or its clock has jumped."""
         self._next_follow = self._next_search = -math.inf
         return self._close(self._tracker.end_all())
+
+    def _due(self, track: Track, time: float) -> bool:
+        """In a crowd, a face that has given its first views is followed half as often."""
+        relaxed = len(self.tracks) >= CROWD and (
+            track.detections >= MAX_VIEWS or track.end < self._looked_for.get(track, 0)
+        )
+        return not relaxed or time - self._looked_for.get(track, -math.inf) >= 2 * FOLLOW_INTERVAL
 
     def _close(self, tracks: list[Track]) -> list[Tracklet]:
         return [last for track in tracks if (last := self._selections.pop(track).finish())]
