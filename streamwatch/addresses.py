@@ -1,5 +1,6 @@
 """Network addresses as the settings give them."""
 
+import socket
 from ipaddress import ip_address
 
 
@@ -14,8 +15,16 @@ def is_local(endpoint: str) -> bool:
     """Whether only this machine can reach a ZeroMQ endpoint."""
     if not endpoint.startswith("tcp://"):
         return True
-    host, _ = host_and_port(endpoint.removeprefix("tcp://"))
+    return is_loopback(host_and_port(endpoint.removeprefix("tcp://"))[0])
+
+
+def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def listen_on(address: str) -> socket.socket:
+    host, port = host_and_port(address)
+    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

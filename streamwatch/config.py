@@ -6,6 +6,7 @@ import re
 import socket
 import tomllib
 import unicodedata
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -13,15 +14,16 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Meta, field
 
-from streamwatch.addresses import host_and_port, is_local
+from streamwatch.addresses import host_and_port, is_local, is_loopback
 from streamwatch.errors import InputError
+from streamwatch.tracklet import NO_NUL
 from streamwatch.verdict import Method
 
 LOWEST_RATE, HIGHEST_RATE = 1e-9, 0.5
 MAX_FILE_BYTES = 4 << 20
 CAMERA_SCHEMES = ("rtsp", "rtsps", "http", "https")
 LOG_SINK = "log"
-Name = Annotated[str, Meta(min_length=1, max_length=128)]
+Name = Annotated[str, Meta(min_length=1, max_length=128, pattern=NO_NUL)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Polygon = Annotated[list[tuple[Fraction, Fraction]], Meta(min_length=3)]
 
@@ -113,19 +115,62 @@ class Pair(Login, kw_only=True):
 
 
 class Transport(Section, kw_only=True):
-    address: str = "tcp://127.0.0.1:9751"
+    address: str | Annotated[list[str], Meta(min_length=1)] = "tcp://127.0.0.1:9751"
     secret_key: Path | None = None
     matcher_key: Path | None = None
     worker_keys: Path | None = None
     backlog_megabytes: Annotated[float, Meta(ge=1, le=16384)] = 64
 
     def __post_init__(self) -> None:
-        if not self.address.startswith(("tcp://", "ipc://")):
+        if not all(address.startswith(("tcp://", "ipc://")) for address in self.addresses):
             raise ValueError("address must look like tcp://HOST:PORT or ipc:///PATH")
-        if not is_local(self.address) and not self.secret_key:
+        if not all(map(is_local, self.addresses)) and not self.secret_key:
             raise ValueError("an address off loopback needs secret_key; make keys with `streamwatch keys new`")
         if bool(self.secret_key) != bool(self.matcher_key or self.worker_keys):
             raise ValueError("secret_key goes with matcher_key on a worker, and with worker_keys on a matcher")
+
+    @property
+    def addresses(self) -> list[str]:
+        return [self.address] if isinstance(self.address, str) else self.address
+
+
+class Database(Login, kw_only=True):
+    url: Annotated[str, Meta(pattern=r"^postgres(ql)?://")]
+
+
+class Web(Section, kw_only=True):
+    enabled: bool = True
+    listen: str | None = None
+    url: str | None = None
+    certificate: Path | None = None
+    key: Path | None = None
+    proxies: list[str] = []
+
+    def __post_init__(self) -> None:
+        if self.url is not None:
+            _check_url("url", self.url)
+            if urlsplit(self.url).path.strip("/"):
+                raise ValueError("url must have no path; give the page a host name or a port of its own")
+        if self.key and not self.certificate:
+            raise ValueError("key needs certificate")
+        for proxy in self.proxies:
+            ip_network(proxy)
+        proxied = self.proxies and (self.url or "").startswith("https://")
+        if not is_loopback(host_and_port(self.address)[0]) and not (self.certificate or proxied):
+            raise ValueError("off loopback, passwords need TLS: give certificate, or proxies and an https:// url")
+
+    @property
+    def address(self) -> str:
+        return self.listen or "127.0.0.1:9752"
+
+    @property
+    def page(self) -> str | None:
+        """Where users reach it."""
+        if not self.enabled:
+            return self.url and self.url.rstrip("/")
+        host, port = host_and_port(self.address)
+        address = f"{socket.gethostname()}:{port}" if host in ("0.0.0.0", "::") else self.address
+        return (self.url or f"{'https' if self.certificate else 'http'}://{address}").rstrip("/")
 
 
 class Webhook(Section, kw_only=True):
@@ -194,6 +239,8 @@ class Config(Section, kw_only=True):
     silent_after_seconds: Annotated[float, Meta(ge=3)] = 60
     cameras: list[Camera] = field(default=[], name="camera")
     pairs: list[Pair] = field(default=[], name="pair")
+    database: Database | None = None
+    web: Web = field(default_factory=Web)
     speed: Speed = field(default_factory=Speed)
     matching: Matching = field(default_factory=Matching)
     transport: Transport = field(default_factory=Transport)

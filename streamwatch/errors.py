@@ -5,6 +5,10 @@ class InputError(Exception):
     """Bad usage or input. The message is one line that names the cause; the exit status is 2."""
 
 
+class NotFound(InputError):
+    """The input names something that is not there."""
+
+
 class ClusterError(Exception):
     """The cluster failed in a way that is not the input's fault. The exit status is 1."""
 

@@ -46,6 +46,7 @@ PTZ_HANDOFFS = _counter(WORKER, "ptz_handoffs", "Tracks that the slave went afte
 MATCHER_CONNECTED = _gauge(WORKER, "matcher_connected", "1 while the matcher acknowledges what is sent.")
 BACKLOG = _gauge(WORKER, "backlog_messages", "Messages that wait for the matcher's acknowledgement.")
 TRACKLETS_DROPPED = _counter(WORKER, "tracklets_dropped", "Tracklets that never reached the matcher.", "reason")
+FAILOVERS = _counter(WORKER, "failovers", "Times that the worker gave up on one matcher and tried the next.")
 RESENDS = _counter(WORKER, "resends", "Messages sent again for want of an acknowledgement.")
 
 MESSAGES_DROPPED = _counter(MATCHER, "messages_dropped", "Messages that the matcher did not act on.", "reason")
@@ -60,6 +61,7 @@ OUTBOX = _gauge(MATCHER, "outbox_messages", "Messages that wait for a sink.", "s
 OUTBOX_DROPPED = _counter(MATCHER, "outbox_dropped", "Messages for sinks that are no longer configured.")
 ALERTS_EXPIRED = _counter(MATCHER, "alerts_expired", "Alerts removed for their age or for room.", "reason")
 STORE_FAILURES = _counter(MATCHER, "store_failures", "Reads and writes of the store that failed.")
+LOGINS_REFUSED = _counter(MATCHER, "logins_refused", "Logins to the page that were wrong or came too soon.")
 WATCHLIST = _gauge(MATCHER, "watchlist_people", "People being looked for.")
 
 READY = _gauge(DAEMON, "ready", "1 while /readyz succeeds.")

@@ -1,6 +1,6 @@
 """Times as people type and read them, and as scripts do."""
 
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, datetime, timedelta
 
 from streamwatch.errors import InputError
 
@@ -14,13 +14,19 @@ def local(seconds: float) -> str:
 
 
 def parse_expiry(text: str) -> float | None:
-    """A date lasts to its end, in local time."""
-    text = text.strip()
-    if text.lower() == "never":
-        return None
     try:
-        if len(text) <= len("2027-03-01"):
-            return (datetime.combine(date.fromisoformat(text), time()) + timedelta(days=1, seconds=-1)).timestamp()
-        return datetime.fromisoformat(text).timestamp()
+        return None if text.strip().lower() == "never" else parse_time(text, end_of_day=True)
+    except InputError:
+        raise InputError(f'the expiry "{text.strip()}" is not a date such as 2027-03-01, or "never"') from None
+
+
+def parse_time(text: str, end_of_day: bool = False) -> float:
+    """In local time, unless it has an offset."""
+    text = text.strip()
+    try:
+        moment = datetime.fromisoformat(text)
+        if end_of_day and len(text) <= len("2027-03-01"):
+            moment += timedelta(days=1, seconds=-1)
+        return moment.astimezone(UTC).astimezone().timestamp()  # It must be possible to show it again.
     except (ValueError, OverflowError):
-        raise InputError(f'the expiry "{text}" is not a date such as 2027-03-01, or "never"') from None
+        raise InputError(f'"{text}" is not a date or time such as 2027-03-01 or 2027-03-01T14:05') from None

@@ -12,6 +12,8 @@ from streamwatch.arrays import Image, Shot
 MAX_VIEWS = 8
 MASTER: Final = 0
 SLAVE: Final = 1
+NO_NUL = r"^[^\x00]*$"
+"""For text that is stored, as PostgreSQL takes none."""
 LATEST_TIME = 1e11
 MAX_CROP_SIDE = 192
 Coordinate = Annotated[float, msgspec.Meta(ge=-1e5, le=1e5)]
@@ -58,7 +60,7 @@ class View(msgspec.Struct, frozen=True):
 class Tracklet(msgspec.Struct, frozen=True, tag=True):
     """The best views of a track so far. Each update can be judged without the ones before it."""
 
-    source: Annotated[str, msgspec.Meta(max_length=4096)]
+    source: Annotated[str, msgspec.Meta(max_length=4096, pattern=NO_NUL)]
     track: int
     look: Annotated[int, msgspec.Meta(ge=1)]
     """1 for the track's first update, 2 for the next, and so on."""

@@ -9,7 +9,7 @@ from streamwatch.tracklet import Box, View
 Method = Literal["mds", "s2r2"]
 METHODS: tuple[Method, ...] = ("mds", "s2r2")
 Outcome = Literal["match", "no_match", "too_poor"]
-State = Literal["open", "withdrawn", "confirmed", "rejected"]
+State = Literal["open", "withdrawn", "confirmed", "rejected", "quieted"]
 
 
 class Candidate(msgspec.Struct, frozen=True):

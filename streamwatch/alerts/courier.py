@@ -12,14 +12,14 @@ from streamwatch.store.database import Store
 
 log = logging.getLogger(__name__)
 IDLE_SECONDS = 1
-"""How soon a review that was made in another process is noticed."""
+"""How soon a message that another process queued is noticed."""
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.25, 10
 
 
 class Courier(threading.Thread):
-    def __init__(self, store: Store, sink: Sink) -> None:
+    def __init__(self, store: Store, sink: Sink, page: str | None = None) -> None:
         super().__init__(name=f"sink {sink.name}", daemon=True)
-        self._store, self._sink = store, sink
+        self._store, self._sink, self._page = store, sink, page
         self._work, self._stopping = threading.Event(), threading.Event()
         self._delivered: int | None = None
         for metric in metrics.DELIVERIES, metrics.SINK_FAILURES, metrics.ALERT_DELAY, metrics.ALERTS_HELD:
@@ -38,7 +38,9 @@ class Courier(threading.Thread):
         while not self._stopping.is_set():
             self._work.clear()
             try:
-                if not self._deliver_one():
+                with self._store.claiming(f"sink {self._sink.name}") as ours:
+                    delivered = ours and self._deliver_one()
+                if not delivered:
                     self._work.wait(IDLE_SECONDS)
                 pause, trouble = FIRST_RETRY_SECONDS, None
             except (SinkError, StoreError) as error:
@@ -57,7 +59,7 @@ class Courier(threading.Thread):
             if pending.alert_id:
                 summary = alerts.require(connection, pending.alert_id)
                 picture = alert_picture(connection, summary) if self._sink.attach_picture else None
-                message = Message(alert_fields(summary) | pending.fields, picture)
+                message = Message(alert_fields(summary, self._page) | pending.fields, picture)
         # On a full disk the delivery cannot be recorded, and must not be repeated for that.
         if pending.id != self._delivered:
             self._send(pending, message)

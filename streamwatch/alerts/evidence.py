@@ -28,12 +28,12 @@ def jpeg(image: Image) -> bytes:
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
 
 
-def caption(view: View) -> str:
-    return f"{'Second camera' if view.camera == SLAVE else 'Camera'}, {view.eye_distance:.0f} px"
+def caption(camera: int, eye_distance: float) -> str:
+    return f"{'Second camera' if camera == SLAVE else 'Camera'}, {eye_distance:.0f} px"
 
 
 def side_by_side(photo: View, views: Sequence[View]) -> bytes:
-    labelled = [("Enrolled photo", photo), *((caption(view), view) for view in views)]
+    labelled = [("Enrolled photo", photo), *((caption(view.camera, view.eye_distance), view) for view in views)]
     tiles = []
     for label, view in labelled:
         picture = cv2.copyMakeBorder(tile(view.shot), 0, LABEL_HEIGHT, 2, 2, cv2.BORDER_CONSTANT, value=DARK)

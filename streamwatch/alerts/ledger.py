@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from streamwatch import metrics
+from streamwatch.alerts.quieting import Quieter
 from streamwatch.config import Rule
 from streamwatch.store import alerts, outbox, people
 from streamwatch.verdict import Alert, Verdict
@@ -27,7 +29,8 @@ class Routing:
 class StoreLedger:
     """For one transaction."""
 
-    def __init__(self, connection: Connection, node: str, routing: Routing) -> None:
+    def __init__(self, connection: Connection, node: str, routing: Routing, quieter: Quieter | None = None) -> None:
+        self._quieter = quieter
         self._connection, self._node, self._routing = connection, node, routing
         self.changed: list[Alert] = []
         """The alerts that are new or in a new state."""
@@ -39,8 +42,12 @@ class StoreLedger:
         person = people.find(self._connection, alert.best.person or "")
         if person is None:  # Erased a moment ago.
             return
-        alerts.save(self._connection, alert, self._node, person.id, new=before is None)
-        told = alerts.sinks_told(self._connection, alert.id)
+        told, quieted_by = alerts.sinks_told(self._connection, alert.id) if before else [], None
+        # What an operator may have seen as open is never quieted behind their back.
+        if self._quieter and alert.state == "open" and not told and (before is None or before.state != "open"):
+            quieted_by = self._quieter.rejection_for(self._connection, person.id, alert.best.views)
+            alert = replace(alert, state="quieted") if quieted_by else alert
+        alerts.save(self._connection, alert, self._node, person.id, before is None, quieted_by)
         if before is None or before.state != alert.state:
             self.changed.append(alert)
             for sink in told:

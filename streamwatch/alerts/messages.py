@@ -41,7 +41,8 @@ class Sink(Protocol):
     def close(self) -> None: ...
 
 
-def alert_fields(alert: Summary) -> dict[str, Any]:
+def alert_fields(alert: Summary, page: str | None) -> dict[str, Any]:
+    """`page` is where the review page is, if one is served."""
     fields = alert.best.fields()
     del fields["candidates"]  # They would name other listed people.
     return fields | {
@@ -53,7 +54,7 @@ def alert_fields(alert: Summary) -> dict[str, Any]:
         "node": alert.node,
         "list": alert.list,
         "reason": alert.reason,
-        "url": None,
+        "url": page and f"{page}/alerts/{alert.id}",
     }
 
 

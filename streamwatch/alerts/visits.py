@@ -22,9 +22,13 @@ class Ledger(Protocol):
     def save(self, alert: Alert, before: Alert | None) -> None: ...
 
 
+def concerned(verdict: Verdict, ledger: Ledger) -> list[Alert]:
+    return ledger.related(verdict, verdict.start - VISIT_GAP, verdict.end + VISIT_GAP)
+
+
 def record(verdict: Verdict, ledger: Ledger) -> None:
     """Apply `verdict` to the alerts in `ledger`. Applying it a second time changes nothing."""
-    alerts = ledger.related(verdict, verdict.start - VISIT_GAP, verdict.end + VISIT_GAP)
+    alerts = concerned(verdict, ledger)
     own = [alert for alert in alerts if alert.best.person == verdict.person]
     visit = next((alert for alert in own if _upheld_by(alert, verdict)), own[-1] if own else None)
     for alert in alerts:

@@ -10,7 +10,7 @@ from streamwatch import times
 from streamwatch.cli import options
 from streamwatch.cli.terminal import print_table, say
 
-State = Literal["open", "withdrawn", "confirmed", "rejected"]
+State = Literal["open", "withdrawn", "confirmed", "rejected", "quieted"]
 AlertIds = Annotated[list[str], typer.Argument(metavar="ID...", help="The start of an id is enough.")]
 
 
@@ -28,10 +28,11 @@ def list_(
 
     with options.store(config).reading() as connection:
         name = None if person is None else people.require(connection, person).name
-        found = alerts.summaries(connection, name, camera, state, limit=limit)
+        found = alerts.summaries(connection, alerts.Filter(name, source=camera, state=state), limit)
     if as_json:
+        page = options.settings(config).web.page
         for alert in found:
-            print(json.dumps(alert_fields(alert)))
+            print(json.dumps(alert_fields(alert, page)))
         return
     rows = (
         (
@@ -62,7 +63,7 @@ def show(
         summary = alerts.require(connection, alert_id)
         if picture:
             write_atomically(picture, alert_picture(connection, summary))
-    for key, value in alert_fields(summary).items():
+    for key, value in alert_fields(summary, options.settings(config).web.page).items():
         say(f"{key}: {'-' if value in (None, '') else value}")
 
 
@@ -76,13 +77,18 @@ def reject(alert_ids: AlertIds, config: options.ConfigFile = None) -> None:
     _review(alert_ids, "rejected", config)
 
 
-def _review(alert_ids: list[str], state: State, config: Path | None) -> None:
+def reopen(alert_ids: AlertIds, config: options.ConfigFile = None) -> None:
+    """Take a decision back."""
+    _review(alert_ids, "open", config)
+
+
+def _review(alert_ids: list[str], state: Literal["confirmed", "rejected", "open"], config: Path | None) -> None:
     from streamwatch.store import alerts
 
     with options.store(config).writing() as connection:
         reviewed = [alerts.review(connection, alert_id, state, options.actor()) for alert_id in alert_ids]
     for alert in reviewed:
-        say(f"{alert.id[:8]} ({alert.best.person}) is {state}.")
+        say(f"{alert.id[:8]} ({alert.best.person}) is {alert.state}.")
 
 
-COMMANDS = (list_, show, confirm, reject)
+COMMANDS = (list_, show, confirm, reject, reopen)

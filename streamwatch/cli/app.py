@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from streamwatch.cli import alerts, demo, evaluate, fitting, networks, people, ptz, replay, service
+from streamwatch.cli import alerts, demo, evaluate, fitting, networks, people, ptz, replay, service, store, users
 
 
 def _group(description: str, commands: Sequence[Callable[..., None]]) -> typer.Typer:
@@ -17,7 +17,7 @@ def _group(description: str, commands: Sequence[Callable[..., None]]) -> typer.T
         pretty_exceptions_enable=False,
     )
     for command in commands:
-        group.command(command.__name__.rstrip("_"))(command)
+        group.command(command.__name__.rstrip("_").replace("_", "-"))(command)
     return group
 
 
@@ -41,6 +41,8 @@ app = _group(
 )
 app.add_typer(_group("Look after the watchlist.", people.COMMANDS), name="people")
 app.add_typer(_group("List and review alerts.", alerts.COMMANDS), name="alerts")
+app.add_typer(_group("Say who may use the page and the API.", users.COMMANDS), name="users")
+app.add_typer(_group("Back up and restore the store.", store.COMMANDS), name="store")
 app.add_typer(_group("Set up a master camera and its PTZ slave.", ptz.COMMANDS), name="ptz")
 app.add_typer(_group("Make keys for workers and matchers on different machines.", service.KEY_COMMANDS), name="keys")
 app.add_typer(_group("Train the bundled networks.", networks.COMMANDS), name="networks")

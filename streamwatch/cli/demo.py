@@ -8,7 +8,7 @@ import typer
 from streamwatch.cli import options
 from streamwatch.cli.findings import conclude, print_json
 from streamwatch.cli.replay import AllTracks, Report, Video, check_outputs, replay, sought_people
-from streamwatch.cli.terminal import counted, say, warn
+from streamwatch.cli.terminal import counted, log_to_terminal, say, warn
 from streamwatch.errors import InputError
 
 
@@ -19,17 +19,33 @@ def demo(
     report: Report = None,
     video: Video = None,
     ptz: Annotated[bool, typer.Option("--ptz", help="Let a simulated wide camera steer a simulated PTZ.")] = False,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Keep running, and print a link to the operator's page.")
+    ] = False,
 ) -> None:
     """Look for the sample people in a rendered scene."""
     from streamwatch.simulation.samples import folder
 
     if ptz and video:
         raise InputError("--video draws on a recorded clip, so it cannot go with --ptz")
-    if ptz:
+    if serve and (ptz or as_json or all_tracks or report or video):
+        raise InputError("--serve shows its alerts on the page, so it goes only with --method")
+    if serve:
+        _serve(method or "mds")
+    elif ptz:
         _pair(method, as_json, all_tracks, report)
     else:
         warn("Looking for four enrolled people in a rendered clip. Strangers walk by too.")
         replay([folder() / "corridor.mp4"], folder() / "gallery", method, None, as_json, all_tracks, report, video)
+
+
+def _serve(method: str) -> None:
+    from streamwatch.service import demo
+
+    log_to_terminal(quiet=True)
+    warn("Starting the service on the sample clip. Ctrl-C stops it, and deletes its store.")
+    if not demo.serve(method, lambda link: say(f"Open {link}")):
+        raise typer.Exit(1)
 
 
 def _pair(method: str | None, as_json: bool, all_tracks: bool, report: Path | None) -> None:

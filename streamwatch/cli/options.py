@@ -52,7 +52,7 @@ def settings(file: Path | None, **matching: object) -> "Config":
 def store(file: Path | None) -> "Store":
     from streamwatch.store.database import Store
 
-    return Store.existing(settings(file).state_dir)
+    return Store.existing(settings(file))
 
 
 def actor() -> str:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,7 +12,7 @@ from streamwatch.cli.terminal import counted, print_table, progress_bar, say, wa
 from streamwatch.errors import InputError
 
 if TYPE_CHECKING:
-    from streamwatch.store.people import Details, Person
+    from streamwatch.store.people import Details
     from streamwatch.watchlist.enrolling import Request
 
 Name = Annotated[str, typer.Argument(help="As it was enrolled.")]
@@ -43,12 +43,12 @@ def enroll(
     requests = _requests(what, parse_details(list_name, reason, expires))
     encoders, outcomes = Encoders(settings.matching.encoder), []
     with progress_bar("Enrolling", len(requests)) as on_progress:
-        for outcome in enrol(Store(settings.state_dir), encoders, requests, options.actor(), force):
+        for outcome in enrol(Store.of(settings), encoders, requests, options.actor(), force):
             outcomes.append(outcome)
             on_progress(len(outcomes))
             for remark in outcome.remarks:
                 warn(remark)
-    place = settings.state_dir
+    place = "the database" if settings.database else settings.state_dir
     done = counted(sum(outcome.enrolled for outcome in outcomes), "person", "people")
     say(f"Enrolled {done} with {counted(sum(outcome.added for outcome in outcomes), 'new photo')} in {place}.")
     if left_out := [outcome.name for outcome in outcomes if not outcome.enrolled]:
@@ -80,28 +80,17 @@ def _requests(what: list[str], details: "Details") -> "list[Request]":
     raise InputError(f"{first}: holds nobody; it should hold NAME.jpg or NAME/*.jpg")
 
 
-def _fields(person: "Person") -> dict[str, Any]:
-    return person._asdict() | {
-        "expires": person.expires and times.iso(person.expires),
-        "enrolled": times.iso(person.enrolled),
-    }
-
-
 def list_(list_name: ListName = None, as_json: options.AsJson = False, config: options.ConfigFile = None) -> None:
     """List the enrolled people."""
-    import time
-
     from streamwatch.store import people
 
     with options.store(config).reading() as connection:
         listed = [person for person in people.listed(connection) if list_name in (None, person.list)]
     if as_json:
         for person in listed:
-            print(json.dumps(_fields(person)))
+            print(json.dumps(person.fields()))
         return
-    expiries = [
-        "" if p.expires is None else times.local(p.expires) + " (expired)" * (p.expires < time.time()) for p in listed
-    ]
+    expiries = ["" if p.expires is None else times.local(p.expires) + " (expired)" * p.expired for p in listed]
     rows = ((p.id, p.name, p.list, p.photos, expiry, p.reason) for p, expiry in zip(listed, expiries, strict=True))
     print_table(("Id", "Name", "List", "Photos", "Expires", "Reason"), rows)
 
@@ -118,7 +107,7 @@ def show(
     with options.store(config).reading() as connection:
         person = people.require(connection, name)
         photos = people.stored_photos(connection, person.id)
-        fields = _fields(person) | {"alerts": len(alerts.summaries(connection, person=person.name))}
+        fields = person.fields() | {"alerts": sum(alerts.counts(connection, person.id).values())}
     fields["eye_distances"] = [round(photo["eye_distance"]) for photo in photos]
     for line in (
         [json.dumps(fields)]
@@ -176,18 +165,23 @@ def import_(
     from streamwatch.watchlist import bundle
 
     settings = options.settings(config)
-    added, taken = bundle.restore(Store(settings.state_dir), Encoders(settings.matching.encoder), file, options.actor())
+    added, taken = bundle.restore(Store.of(settings), Encoders(settings.matching.encoder), file, options.actor())
     say(f"Imported {counted(added, 'person', 'people')}.")
     if taken:
         warn(f"Left as they are, as these names are enrolled already: {', '.join(taken)}")
 
 
-def audit(limit: options.Limit = 100, as_json: options.AsJson = False, config: options.ConfigFile = None) -> None:
-    """List the newest enrolments, erasures and reviews."""
+def audit(
+    search: Annotated[str, typer.Option(metavar="WORDS", help="Only entries with these.")] = "",
+    limit: options.Limit = 100,
+    as_json: options.AsJson = False,
+    config: options.ConfigFile = None,
+) -> None:
+    """List the newest enrolments, erasures, reviews and logins."""
     from streamwatch.store.audit import trail
 
     with options.store(config).reading() as connection:
-        entries = trail(connection, limit)
+        entries = trail(connection, limit, search)[::-1]
     if as_json:
         for entry in entries:
             print(json.dumps(entry._asdict() | {"time": times.iso(entry.time)}))

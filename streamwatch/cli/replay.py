@@ -85,7 +85,7 @@ def sought_people(gallery: Path | None, settings: "Config", recogniser: "Recogni
     if gallery is None:
         from streamwatch.replay.enrolled import from_store
 
-        return from_store(settings.state_dir, recogniser.encoders)
+        return from_store(settings, recogniser.encoders)
     from streamwatch.replay.gallery import from_folder
 
     return from_folder(gallery, recogniser.encoders, warn)

@@ -20,7 +20,7 @@ def say(text: str) -> None:
     print(plain(text), flush=True)
 
 
-def log_to_terminal() -> None:
+def log_to_terminal(quiet: bool = False) -> None:
     import logging
 
     class Plain(logging.Formatter):
@@ -36,7 +36,7 @@ def log_to_terminal() -> None:
     )
     # Libraries stay at warnings: httpx would log each webhook's address, token and all.
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
-    logging.getLogger("streamwatch").setLevel(logging.INFO)
+    logging.getLogger("streamwatch").setLevel(logging.WARNING if quiet else logging.INFO)
 
 
 def counted(number: int, one: str, many: str | None = None) -> str:

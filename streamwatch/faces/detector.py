@@ -56,8 +56,8 @@ class Look(NamedTuple):
 class Detector:
     """Finds faces of about 7 to `LARGEST_FACE` pixels."""
 
-    def __init__(self, path: Path = WEIGHTS / "detector.onnx", provider: str = CPU) -> None:
-        self._network = Network(path, provider)
+    def __init__(self, path: Path = WEIGHTS / "detector.onnx", provider: str = CPU, exact: bool = False) -> None:
+        self._network = Network(path, provider, exact)
 
     def detect(self, picture: Picture, looks: Sequence[Look], min_score: float) -> list[list[Face]]:
         """The faces in each look, placed in the picture. Looks of one size go through the network together."""

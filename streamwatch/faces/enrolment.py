@@ -14,6 +14,7 @@ from streamwatch.faces.photos import Portraits, read_photo
 from streamwatch.tracklet import View
 
 DIFFERENT_FACE = 0.35
+DIFFERENT_PERSON = "seems to show a different person from the other photos under this name"
 SAME_FACE = 0.7
 GOOD_EYE_DISTANCE = 20
 GOOD_CONFIDENCE = 0.55
@@ -36,14 +37,14 @@ class Enrolment:
 
 class Enroller:
     def __init__(self, encoders: Encoders) -> None:
-        self._encoders = encoders
+        self.encoders = encoders
         self.portraits = Portraits()
 
-    def portrait(self, file: Path | BinaryIO) -> Portrait:
-        return self.from_view(self.portraits.subject(read_photo(file)))
+    def portrait(self, file: Path | BinaryIO, face: int | None = None) -> Portrait:
+        return self.from_view(self.portraits.subject(read_photo(file), face))
 
     def from_view(self, view: View) -> Portrait:
-        features, error = self._encoders.enrol(view.shot)
+        features, error = self.encoders.enrol(view.shot)
         flaw = None
         if view.eye_distance < GOOD_EYE_DISTANCE:
             flaw = (
@@ -67,7 +68,7 @@ class Enroller:
             return Enrolment(read, refused)
         fits = belong_together(np.array([*known, *(portrait.features for _, portrait in read)]), len(known))
         odd = [path for (path, _), fit in zip(read, fits, strict=True) if not fit]
-        refused += [(path, "seems to show a different person from the other photos under this name") for path in odd]
+        refused += [(path, DIFFERENT_PERSON) for path in odd]
         return Enrolment([(path, portrait) for path, portrait in read if path not in odd], refused)
 
 

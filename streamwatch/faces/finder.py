@@ -9,6 +9,7 @@ import numpy as np
 from streamwatch.arrays import Floats
 from streamwatch.faces.detector import LARGEST_FACE, Detector, Face, Look, distinct, overlaps
 from streamwatch.faces.picture import Picture, Region, scaled_size
+from streamwatch.faces.runtime import CPU
 
 PROPOSAL_SCORE = 0.25
 CONFIRMED_SCORE = 0.45
@@ -19,9 +20,11 @@ MAX_ENLARGEMENT = 2.5
 
 
 class FaceFinder:
-    def __init__(self, detector: Detector | None = None, pyramid_step: int = 4) -> None:
-        self._pyramid_step = pyramid_step
-        self._detector = detector or Detector()
+    def __init__(self, provider: str = CPU, thorough: bool = False) -> None:
+        """A `thorough` search looks at twice as many scales, and never in 8 bits."""
+        self._pyramid_step = 2 if thorough else 4
+        self._exact = Detector(provider=provider, exact=True)  # A closer look in 8 bits finds fewer faces.
+        self._quick = self._exact if thorough else Detector(provider=provider)
 
     def find(
         self,
@@ -33,9 +36,7 @@ class FaceFinder:
         """The faces at or near the `expected` boxes, and any others in `regions`."""
         faces = [face for found in self._look_closer(picture, list(expected), min_score) for face in found]
         looks = [look for region in regions for look in self._pyramid(region)]
-        proposals = distinct(
-            [face for found in self._detector.detect(picture, looks, PROPOSAL_SCORE) for face in found]
-        )
+        proposals = distinct([face for found in self._quick.detect(picture, looks, PROPOSAL_SCORE) for face in found])
         fresh = [each for each in proposals if not any(overlaps(each.box, face.box) for face in faces)]
         for proposal, found in zip(
             fresh, self._look_closer(picture, [each.box for each in fresh], WEAKEST), strict=True
@@ -68,7 +69,5 @@ class FaceFinder:
                 for f in found
                 if 0.5 < f.size / size < 2 and np.abs(f.centre - centre).max() < (side - 0.8 * f.size) / 2
             ]
-            for found, (size, centre, side) in zip(
-                self._detector.detect(picture, looks, min_score), windows, strict=True
-            )
+            for found, (size, centre, side) in zip(self._exact.detect(picture, looks, min_score), windows, strict=True)
         ]

@@ -60,10 +60,21 @@ def _eight_bit(photo: PIL.Image.Image) -> PIL.Image.Image:
     return photo.convert("RGB")
 
 
+def subject_among(faces: list[Face]) -> bool:
+    """Whether the first is so much the largest that the photo is of it."""
+    return len(faces) == 1 or (len(faces) > 1 and faces[1].size <= SIMILAR_SIZE * faces[0].size)
+
+
+def check_size(view: View) -> View:
+    if view.eye_distance < MIN_EYE_DISTANCE:
+        raise InputError(f"face too small: {view.eye_distance:.0f} px between the eyes, {MIN_EYE_DISTANCE} needed")
+    return view
+
+
 class Portraits:
     def __init__(self) -> None:
-        # A photo gets one chance, where a track gets many, so it is searched at more scales.
-        self._finder, self._aligner = FaceFinder(pyramid_step=2), Aligner()
+        # A photo gets one chance, where a track gets many.
+        self._finder, self._aligner = FaceFinder(thorough=True), Aligner()
 
     def faces(self, photo: Image) -> list[Face]:
         """The clear faces in `photo`, largest first."""
@@ -78,17 +89,16 @@ class Portraits:
     def view(self, photo: Image, face: Face) -> View:
         return crop(Still(photo), face).measured(self._aligner)
 
-    def subject(self, photo: Image) -> View:
-        """The one face that `photo` is of."""
+    def subject(self, photo: Image, chosen: int | None = None) -> View:
+        """The one face that `photo` is of, or the `chosen` one of its `faces`."""
         faces = self.faces(photo)
         if not faces:
             raise InputError("no face found")
-        if len(faces) > 1 and faces[1].size > SIMILAR_SIZE * faces[0].size:
+        if chosen is not None and chosen >= len(faces):
+            raise InputError(f"there is no face {chosen}")
+        if chosen is None and not subject_among(faces):
             raise InputError("two faces of similar size; crop the photo to one")
-        view = self.view(photo, faces[0])
-        if view.eye_distance < MIN_EYE_DISTANCE:
-            raise InputError(f"face too small: {view.eye_distance:.0f} px between the eyes, {MIN_EYE_DISTANCE} needed")
-        return view
+        return check_size(self.view(photo, faces[chosen or 0]))
 
     def central(self, photo: Image) -> View:
         """The face nearest the middle, which is the named one in a data set's photo."""

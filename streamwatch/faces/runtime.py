@@ -28,11 +28,11 @@ def eight_bit_copy(path: Path) -> Path:
 
 
 class Network:
-    """One of our own networks. On the CPU its 8-bit copy runs in its place, if that was made from these weights."""
+    """One of our own networks. Unless `exact`, its 8-bit copy runs on the CPU, if made from these weights."""
 
-    def __init__(self, path: Path, provider: str = CPU) -> None:
+    def __init__(self, path: Path, provider: str = CPU, exact: bool = False) -> None:
         self.fingerprint, copy = fingerprint(path), eight_bit_copy(path)
-        session = open_network(copy) if provider == CPU and copy.exists() else None
+        session = open_network(copy) if provider == CPU and not exact and copy.exists() else None
         current = session and session.get_modelmeta().custom_metadata_map.get("source") == self.fingerprint
         self._session = session if session and current else open_network(path, provider)
         self.input: str = self._session.get_inputs()[0].name

@@ -60,7 +60,7 @@ class BandSearch:
         return self._comparison.compare(self._comparison.probes(self._space.observations(observations)), self._entries)
 
     def similarity(self, observations: list[Floats], shortlist: bool = False) -> Floats:
-        """With `shortlist`, only the entries that fit one probe best get their own allowance, and the rest the largest."""
+        """With `shortlist`, only the best fits to one probe get their own allowance, and the rest the largest."""
         probes = self._comparison.probes(self._space.observations(observations))
         offset = self._offset(probes)
         scores = self._comparison.compare(probes, self._entries) - offset

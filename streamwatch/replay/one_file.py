@@ -13,7 +13,6 @@ from streamwatch.alerts import visits
 from streamwatch.config import Speed
 from streamwatch.errors import InputError
 from streamwatch.faces.aligner import Aligner
-from streamwatch.faces.detector import Detector
 from streamwatch.faces.finder import FaceFinder
 from streamwatch.ingest.footage import Footage
 from streamwatch.ingest.frame import Frame
@@ -36,7 +35,7 @@ class Replayer:
     def __init__(self, recogniser: Recogniser, gallery: Gallery, keep: Keep, speed: Speed | None = None) -> None:
         self._recogniser, self._keep, self._speed = recogniser, keep, speed or Speed()
         self._search = recogniser.search(gallery)
-        self._finder, self._aligner = FaceFinder(Detector(provider=self._speed.provider)), Aligner()
+        self._finder, self._aligner = FaceFinder(self._speed.provider), Aligner()
 
     def replay(self, path: Path, on_progress: Progress = lambda _: None) -> FileResult:
         return self.replay_piece(whole(path), on_progress).body

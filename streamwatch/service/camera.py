@@ -10,7 +10,6 @@ from multiprocessing.connection import Connection
 
 from streamwatch.config import Camera, Config, Pair, Speed
 from streamwatch.faces.aligner import Aligner
-from streamwatch.faces.detector import Detector
 from streamwatch.faces.finder import FaceFinder
 from streamwatch.ingest import live
 from streamwatch.ingest.zones import Zones
@@ -94,7 +93,7 @@ class _Watch:
         self._inbox: Inbox = queue.SimpleQueue()
         self._pair: PairWorker | None = None
         self._mount_thread = None
-        cameras, finder = assignment.cameras, FaceFinder(Detector(provider=assignment.speed.provider))
+        cameras, finder = assignment.cameras, FaceFinder(assignment.speed.provider)
         zones = [Zones(camera.ignore) for camera in cameras]
         # Ids that start from the time are not those of an earlier run, whose alerts may still be open.
         track_ids = count(time.time_ns() // 1_000_000)

@@ -4,29 +4,32 @@ import logging
 import queue
 import resource
 import signal
+import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Literal
 
 from streamwatch import config as settings
 from streamwatch import metrics
-from streamwatch.config import Config
+from streamwatch.addresses import listen_on
+from streamwatch.config import Config, Web
 from streamwatch.errors import InputError, StoreError
 from streamwatch.service import systemd
 from streamwatch.service.health import HealthServer
 from streamwatch.service.role import Role
+from streamwatch.transport.failover import Failover
 from streamwatch.transport.link import Link
 from streamwatch.transport.receiver import Receiver
 
 log = logging.getLogger(__name__)
 Kind = Literal["run", "worker", "matcher"]
-NEED_A_RESTART = ("state_dir", "node", "transport", "metrics")
+NEED_A_RESTART = ("state_dir", "node", "database", "transport", "metrics", "web")
 WITHIN_PROCESS = "inproc://matcher"
 
 
-def serve(kind: Kind, path: Path) -> bool:
+def serve(kind: Kind, path: Path, on_ready: Callable[[], None] = lambda: None) -> bool:
     """Returns whether it stopped because it was asked to."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would put strangers' faces on the disk.
     signals: queue.SimpleQueue[int] = queue.SimpleQueue()
@@ -49,6 +52,7 @@ def serve(kind: Kind, path: Path) -> bool:
         metrics.RELOAD_OK.set(1)
         log.info("Started; metrics are at http://%s/metrics", config.metrics.listen)
         systemd.notify("READY=1")
+        on_ready()
         while not any(role.crashed for role in roles):
             if not health.unhealthy():
                 systemd.notify("WATCHDOG=1")
@@ -64,21 +68,44 @@ def serve(kind: Kind, path: Path) -> bool:
 
 def _roles(kind: Kind, config: Config) -> Iterator[Role]:
     """The matcher comes first, so that it stops last and takes the cameras' last tracklets."""
-    address, transport = (WITHIN_PROCESS, None) if kind == "run" else (config.transport.address, config.transport)
     if kind != "worker":
-        from streamwatch.service.matcher_role import MatcherRole
-
-        receiver = Receiver(address, transport)
-        try:
-            role = MatcherRole(config, receiver)
-        except BaseException:
-            receiver.close()
-            raise
-        yield role
+        yield from _matcher_roles(kind, config)
     if kind != "matcher":
         from streamwatch.service.worker_role import WorkerRole
 
-        yield WorkerRole(config, Link(address, transport))
+        yield WorkerRole(config, Link(WITHIN_PROCESS) if kind == "run" else Failover(config.node, config.transport))
+
+
+def _matcher_roles(kind: Kind, config: Config) -> Iterator[Role]:
+    from streamwatch.service.matcher_role import MatcherRole
+
+    if kind == "matcher" and len(config.transport.addresses) > 1:
+        raise InputError("transport.address: a matcher listens on one address; the list is for workers")
+    listening = _page_listener(config.web)
+    receiver = Receiver(WITHIN_PROCESS) if kind == "run" else Receiver(config.transport.addresses[0], config.transport)
+    try:
+        role = MatcherRole(config, receiver, config.web.page if listening or config.web.url else None)
+    except BaseException:
+        receiver.close()
+        raise
+    yield role
+    if listening:
+        from streamwatch.service.page_role import PageRole
+
+        yield PageRole(config, listening)
+
+
+def _page_listener(settings: Web) -> socket.socket | None:
+    if not settings.enabled:
+        return None
+    try:
+        return listen_on(settings.address)
+    except OSError as error:
+        if settings.listen:
+            raise InputError(f"web.listen: cannot listen on {settings.listen}: {error.strerror}") from None
+        # Two services on one machine must both go on alerting.
+        log.warning("There is no page, as %s is taken; set web.listen", settings.address)
+        return None
 
 
 def _reload(path: Path, first: Config, roles: list[Role], one_at_a_time: threading.Lock) -> None:

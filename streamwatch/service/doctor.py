@@ -3,7 +3,6 @@
 import re
 import secrets
 import shutil
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -61,7 +60,8 @@ def examine(config: Config, role: str, pictures: Path | None) -> Iterator[Findin
     if role != "run":
         checks["keys"] = partial(_keys, config, role)
     if role == "worker":
-        checks["matcher"] = partial(_matcher, config)
+        for number, address in enumerate(config.transport.addresses, 1):
+            checks["matcher" + f" {number}" * (number > 1)] = partial(_matcher, config, address)
     else:
         checks |= {"model": partial(_model, config), "watchlist": partial(_watchlist, config)}
         try:
@@ -152,13 +152,13 @@ def _keys(config: Config, role: str) -> str:
     return f"allowed workers: {', '.join(workers.values())}"
 
 
-def _matcher(config: Config) -> str:
+def _matcher(config: Config, address: str) -> str:
     # The matcher acknowledges a number that it has passed without acting on the message.
     ping = wire.encode(wire.Message(config.node, secrets.token_hex(8), 0, wire.Status({})))
-    with closing(Link(config.transport.address, config.transport)) as link:
+    with closing(Link(address, config.transport)) as link:
         if trouble := link.exchange(ping, 0, 3, lambda: False):
             raise InputError(trouble)
-    return f"answers at {config.transport.address}"
+    return f"answers at {address}"
 
 
 def _model(config: Config) -> str:
@@ -167,11 +167,11 @@ def _model(config: Config) -> str:
 
 
 def _watchlist(config: Config) -> str:
-    with Store.existing(config.state_dir).writing() as connection:
-        current = [person for person in people.listed(connection) if (person.expires or float("inf")) > time.time()]
+    with Store.existing(config).writing() as connection:
+        current = [person for person in people.listed(connection) if not person.expired]
     if not current:
         raise InputError("nobody is being looked for; use `streamwatch enroll`")
-    if shutil.disk_usage(config.state_dir).free < LOW_DISK_BYTES:
+    if not config.database and shutil.disk_usage(config.state_dir).free < LOW_DISK_BYTES:
         raise InputError(f"the disk of {config.state_dir} is nearly full; free some room or lower [retention]")
     lists = {person.list for person in current}
     routed = {name for name in lists if any(rule.covers_list(name) for rule in config.rules)}

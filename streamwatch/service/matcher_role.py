@@ -1,16 +1,19 @@
 """The matcher's half of the service: verdicts into the store, and from there to the sinks."""
 
 import logging
-import shutil
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import get_args
 
+import msgspec
+
 from streamwatch import metrics
 from streamwatch.alerts import visits
 from streamwatch.alerts.courier import Courier
 from streamwatch.alerts.ledger import Routing, StoreLedger
+from streamwatch.alerts.quieting import Quieter
 from streamwatch.alerts.silence import Silence
 from streamwatch.alerts.sinks import open_sinks
 from streamwatch.config import LOG_SINK, Config
@@ -19,18 +22,19 @@ from streamwatch.pipeline.matcher import Matcher
 from streamwatch.pipeline.recogniser import Recogniser
 from streamwatch.service.following import WatchlistFollower
 from streamwatch.service.role import Role
-from streamwatch.store import outbox, retention
+from streamwatch.store import outbox, receipts, retention
 from streamwatch.store.database import Store
 from streamwatch.tracklet import Tracklet
 from streamwatch.transport.receiver import Receiver
 from streamwatch.transport.wire import Message, Status
-from streamwatch.verdict import Outcome, State
+from streamwatch.verdict import Outcome, Verdict
 
 log = logging.getLogger(__name__)
 CHORE_SECONDS, RETENTION_SECONDS = 1, 60
 TROUBLE_SECONDS = 5
 """A failed write counts against readiness for longer than a worker waits to send again."""
-LEAST_FREE_BYTES = 4 << 20
+ORPHAN_SECONDS = 3600
+"""On a shared store, a sink that this matcher does not know may be another's, in the middle of a change of settings."""
 COURIER_STOP_SECONDS = 6
 
 
@@ -41,6 +45,7 @@ class _Setup:
     config: Config
     follower: WatchlistFollower
     couriers: list[Courier]
+    quieter: Quieter
     matchers: dict[str, Matcher] = field(default_factory=dict)
 
     @property
@@ -58,10 +63,11 @@ class _Setup:
 class MatcherRole(Role):
     registry = metrics.MATCHER
 
-    def __init__(self, config: Config, receiver: Receiver) -> None:
+    def __init__(self, config: Config, receiver: Receiver, page: str | None) -> None:
         super().__init__()
-        self._store, self._receiver = Store(config.state_dir), receiver
-        self._silence = Silence(self._store, time.monotonic())
+        self._store, self._receiver, self._page = Store.of(config), receiver, page
+        self._orphans_since = math.inf
+        self._silence = Silence(self._store)
         self._trouble, self._trouble_until = "", 0.0
         self._chores_due = self._retention_due = 0.0
         self._setup: _Setup | None = None
@@ -69,10 +75,9 @@ class MatcherRole(Role):
         self.prepare(config)()
 
     def prepare(self, config: Config) -> Callable[[], None]:
-        couriers = [Courier(self._store, sink) for sink in open_sinks(config)]
-        setup = _Setup(
-            config, WatchlistFollower(self._store, Recogniser(config.matching, config.speed.provider)), couriers
-        )
+        couriers = [Courier(self._store, sink, self._page) for sink in open_sinks(config)]
+        recogniser = Recogniser(config.matching, config.speed.provider)
+        setup = _Setup(config, WatchlistFollower(self._store, recogniser), couriers, Quieter(recogniser.encoders))
         return lambda: setattr(self, "_wanted", setup)
 
     def step(self) -> None:
@@ -95,9 +100,7 @@ class MatcherRole(Role):
         self._store.close()
 
     def not_ready(self) -> str | None:
-        if shutil.disk_usage(self._store.path.parent).free < LEAST_FREE_BYTES:
-            return "the disk of state_dir is full"
-        return self._trouble if time.monotonic() < self._trouble_until else None
+        return self._store.backend.trouble() or (self._trouble if time.monotonic() < self._trouble_until else None)
 
     def _take_on(self, wanted: _Setup) -> _Setup:
         if wanted is not self._setup:
@@ -113,38 +116,53 @@ class MatcherRole(Role):
 
     def _handle(self, message: Message, setup: _Setup) -> None:
         body = message.body
-        self._silence.hear(message.node, body.cameras if isinstance(body, Status) else None, time.monotonic())
+        self._silence.hear(message.node)
         if isinstance(body, Status):
+            self._silence.hear(message.node, body.cameras, msgspec.to_builtins(body.details))
             for camera in body.cameras:
-                for metric, values in (metrics.VERDICTS, get_args(Outcome)), (metrics.ALERTS, get_args(State)[:2]):
+                for metric, values in (
+                    (metrics.VERDICTS, get_args(Outcome)),
+                    (metrics.ALERTS, ("open", "withdrawn", "quieted")),
+                ):
                     for value in values:
                         metric.labels(camera, value)
             return
         try:
             with metrics.MATCH_TIME.time():
-                self._judge(message.node, body, setup)
+                self._judge(message, body, setup)
         except StoreError:
             raise
         except Exception:  # Sent again, it would fail again and block all that follows.
             metrics.MESSAGES_DROPPED.labels("failed").inc()
             log.exception("Dropped a tracklet of %r that could not be judged", body.source)
 
-    def _judge(self, node: str, tracklet: Tracklet, setup: _Setup) -> None:
+    def _judge(self, message: Message, tracklet: Tracklet, setup: _Setup) -> None:
+        node = message.node
         if node not in setup.matchers:
             setup.matchers[node] = setup.follower.recogniser.matcher(setup.follower.search)
         matcher = setup.matchers[node]
         matcher.search = setup.follower.search
         verdicts = matcher.judge(tracklet)
-        with self._store.writing() as connection:
-            ledger = StoreLedger(connection, node, Routing(setup.config.rules, setup.config.sink_names))
-            for verdict in verdicts:
-                visits.record(verdict, ledger)
-        for courier in setup.couriers if any(verdict.person for verdict in verdicts) or ledger.changed else ():
-            courier.wake()
-        for alert in ledger.changed:
-            metrics.ALERTS.labels(tracklet.source, alert.state).inc()
+        self._record(message, verdicts, setup)
         for verdict in verdicts if tracklet.final else ():
             metrics.VERDICTS.labels(tracklet.source, verdict.verdict).inc()
+
+    def _record(self, message: Message, verdicts: list[Verdict], setup: _Setup) -> None:
+        routing = Routing(setup.config.rules, setup.config.sink_names)
+        if not any(verdict.person for verdict in verdicts):  # Nearly all are strangers, who need no turn at writing.
+            with self._store.reading() as connection:
+                if not any(visits.concerned(each, StoreLedger(connection, message.node, routing)) for each in verdicts):
+                    return
+        with self._store.writing() as connection:
+            ledger = StoreLedger(connection, message.node, routing, setup.quieter)
+            for verdict in (
+                verdicts if receipts.is_news(connection, f"{message.node} {message.sender}", message.sequence) else ()
+            ):
+                visits.record(verdict, ledger)
+        for courier in setup.couriers:
+            courier.wake()
+        for alert in ledger.changed:
+            metrics.ALERTS.labels(alert.best.source, alert.state).inc()
 
     def _do_chores(self, setup: _Setup) -> None:
         config = setup.config
@@ -154,7 +172,8 @@ class MatcherRole(Role):
             waiting = outbox.sizes(connection)
         for sink in config.sink_names:
             metrics.OUTBOX.labels(sink).set(waiting.pop(sink, 0))
-        if waiting:
+        self._orphans_since = min(self._orphans_since, time.monotonic()) if waiting else math.inf
+        if time.monotonic() >= self._orphans_since + ORPHAN_SECONDS * self._store.shared:
             with self._store.writing() as connection:
                 metrics.OUTBOX_DROPPED.inc(outbox.drop_other_than(connection, config.sink_names))
             log.warning("Dropped the messages for sinks that are no longer configured: %s", waiting)

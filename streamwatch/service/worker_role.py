@@ -14,6 +14,7 @@ from streamwatch.ingest.decoding import hardware
 from streamwatch.service.camera import Assignment, assignments
 from streamwatch.service.role import Role
 from streamwatch.service.supervisor import Supervisor
+from streamwatch.transport.failover import Failover
 from streamwatch.transport.link import Link
 from streamwatch.transport.sender import Sender
 from streamwatch.transport.wire import Status
@@ -26,7 +27,7 @@ STOP_SECONDS, FLUSH_SECONDS = 3, 5
 class WorkerRole(Role):
     registry = metrics.WORKER
 
-    def __init__(self, config: Config, link: Link) -> None:
+    def __init__(self, config: Config, link: Link | Failover) -> None:
         super().__init__()
         self._wanted: list[Assignment] = []
         self.prepare(config)()

@@ -1,14 +1,15 @@
-"""Who changed the watchlist or reviewed an alert. It holds ids and no names, so an erasure leaves nothing in it."""
+"""Who did what. It holds enrolled people's ids and not their names, so an erasure leaves nothing in it."""
 
 import time
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, or_, select
 
 from streamwatch.store.schema import audit, people
 
 
 class Entry(NamedTuple):
+    id: int
     time: float
     actor: str
     action: str
@@ -22,15 +23,20 @@ def note(connection: Connection, actor: str, action: str, person_id: int | None,
     connection.execute(audit.insert(), values)
 
 
-def trail(connection: Connection, limit: int) -> list[Entry]:
-    """The newest `limit` entries, oldest first."""
-    columns = audit.c.time, audit.c.actor, audit.c.action, audit.c.person_id, audit.c.alert_id, people.c.name
-    query = (
-        select(*columns).outerjoin(people, people.c.id == audit.c.person_id).order_by(audit.c.id.desc()).limit(limit)
-    )
-    return [Entry(*row) for row in connection.execute(query)][::-1]
+def trail(connection: Connection, limit: int, search: str = "", before: int | None = None) -> list[Entry]:
+    """Newest first. Each word of `search` must be in the actor, the action, the person's name or the alert's id."""
+    query = select(audit, people.c.name).outerjoin(people, people.c.id == audit.c.person_id)
+    for word in search.split():
+        # People are few beside entries, so their names are searched apart.
+        named = select(people.c.id).where(people.c.name.icontains(word, autoescape=True)).correlate(None)
+        columns = audit.c.actor, audit.c.action, audit.c.alert_id
+        plain = (column.contains(word.lower(), autoescape=True) for column in columns)
+        query = query.where(or_(*plain, audit.c.person_id.in_(named)))
+    if before is not None:
+        query = query.where(audit.c.id < before)
+    return [Entry(*row) for row in connection.execute(query.order_by(audit.c.id.desc()).limit(limit))]
 
 
 def last_watchlist_change(connection: Connection) -> int:
-    query = select(audit.c.id).where(audit.c.alert_id.is_(None)).order_by(audit.c.id.desc()).limit(1)
-    return connection.scalar(query) or 0
+    query = select(audit.c.id).where(audit.c.alert_id.is_(None), audit.c.person_id.is_not(None))
+    return connection.scalar(query.order_by(audit.c.id.desc()).limit(1)) or 0

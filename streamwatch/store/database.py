@@ -1,77 +1,93 @@
-"""Opens the store, brings it up to date, and makes deletions reach the disk."""
+"""Opens the store, and brings it up to date."""
 
-import os
-import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Protocol
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect
+from sqlalchemy import Connection, Engine, inspect
 from sqlalchemy.exc import DBAPIError
 
-from streamwatch.errors import InputError, StoreError
+from streamwatch.config import Config, Database
+from streamwatch.errors import InputError, NotFound, StoreError
+from streamwatch.store.postgres import Postgres
 from streamwatch.store.schema import REVISION
+from streamwatch.store.sqlite import FILE_NAME, Sqlite
 
-FILE_NAME = "streamwatch.db"
-BUSY_SECONDS = 30
-PRAGMAS = ("foreign_keys=ON", "secure_delete=ON", "synchronous=FULL", "journal_size_limit=8388608")
+
+class Backend(Protocol):
+    engine: Engine
+    name: str
+    """For messages."""
+    begin_reading: str
+    begin_writing: str
+    """Makes any other writer wait."""
+
+    def claim(self, connection: Connection, task: str) -> bool: ...
+
+    def scrub(self, rewrite: bool) -> None: ...
+
+    def count_on_from(self, connection: Connection, table: str, last_id: int) -> None: ...
+
+    def trouble(self) -> str | None: ...
 
 
 class Store:
-    def __init__(self, state_dir: Path) -> None:
-        self.path = state_dir / FILE_NAME
-        try:
-            state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not self.path.exists():
-                os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
-        except OSError as error:
-            raise InputError(f"state_dir: {state_dir}: {error.strerror}") from None
-        # Errors must not quote the statement's values, which hold names.
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(self.path)),
-            connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
-            hide_parameters=True,
-            max_overflow=-1,
-        )
-        event.listen(self._engine, "connect", _configure)
+    def __init__(self, state_dir: Path, database: Database | None = None) -> None:
+        self.backend: Backend = Postgres(database) if database else Sqlite(state_dir)
+        self.shared = database is not None
+        """Whether other matchers may be using it."""
         self._migrate()
 
     @classmethod
-    def existing(cls, state_dir: Path) -> "Store":
-        if not (state_dir / FILE_NAME).exists():
-            raise InputError(
-                f"nobody is enrolled in {state_dir}: use `streamwatch enroll`, or name the settings with --config"
+    def of(cls, config: Config) -> "Store":
+        return cls(config.state_dir, config.database)
+
+    @classmethod
+    def existing(cls, config: Config) -> "Store":
+        if not config.database and not (config.state_dir / FILE_NAME).exists():
+            raise NotFound(
+                f"nobody is enrolled in {config.state_dir}: use `streamwatch enroll`, or name settings with --config"
             )
-        return cls(state_dir)
+        return cls.of(config)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self._transaction("BEGIN") as connection:
+        with self._transaction(self.backend.begin_reading) as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        # Taking the lock at once makes a second writer wait, where upgrading later would make it fail.
-        with self._transaction("BEGIN IMMEDIATE") as connection:
+        with self._transaction(self.backend.begin_writing) as connection:
             yield connection
 
+    @contextmanager
+    def claiming(self, task: str) -> Iterator[bool]:
+        """Whether this matcher is, for the moment, the only one at `task`."""
+        with self._transaction("SELECT 1") as connection:
+            yield self.backend.claim(connection, task)
+
     def scrub(self, rewrite: bool) -> None:
-        """Remove deleted rows from the log and, with `rewrite`, any copies that moving rows left in the file."""
-        with self._transaction("VACUUM" if rewrite else "SELECT 1") as connection:
-            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                raise StoreError(f"{self.path}: another program is reading it, so deleted data is still in its log")
+        """Remove deleted rows from the log and, with `rewrite`, any copies that moving rows left in the files."""
+        with self._explained():
+            self.backend.scrub(rewrite)
 
     def close(self) -> None:
-        self._engine.dispose()
+        self.backend.engine.dispose()
 
     @contextmanager
     def _transaction(self, opening: str) -> Iterator[Connection]:
+        with self._explained(), self.backend.engine.begin() as connection:
+            connection.exec_driver_sql(opening).close()
+            yield connection
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with self._engine.begin() as connection:
-                connection.exec_driver_sql(opening).close()
-                yield connection
+            yield
         except DBAPIError as error:
-            raise StoreError(f"{self.path}: {error.orig}") from None
+            # Later lines may quote a row, which holds names.
+            raise StoreError(f"{self.backend.name}: {str(error.orig).partition(chr(10))[0]}") from None
 
     def _migrate(self) -> None:
         with self.reading() as connection:
@@ -86,11 +102,4 @@ class Store:
             try:
                 command.upgrade(settings, REVISION)
             except util.CommandError:
-                raise InputError(f"{self.path}: made by a newer streamwatch; upgrade to open it") from None
-
-
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    if connection.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
-        connection.execute("PRAGMA journal_mode=WAL")
-    for pragma in PRAGMAS:
-        connection.execute(f"PRAGMA {pragma}")
+                raise InputError(f"{self.backend.name}: made by a newer streamwatch; upgrade to open it") from None

@@ -1,23 +1,34 @@
-"""The nodes that have reported, so that one that stays away is missed after a restart too."""
+"""The nodes that have reported, so that one that stays away is missed after a restart, and by every matcher."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
 from streamwatch.store.schema import nodes
+
+NODE_ITSELF = ""
+"""Stands for the node among the names of its cameras."""
 
 
 class Node(NamedTuple):
     name: str
     cameras: list[str]
     silent: list[str]
-    """The cameras that the sinks were told are silent. The empty name stands for the node itself."""
+    """Those that the sinks were told are silent."""
+    beats: dict[str, int]
+    """For each, a number that goes up while it is heard. Unlike a time, it means the same on every machine."""
+    details: dict[str, Any]
+    heard: float | None
 
 
 def known(connection: Connection) -> list[Node]:
-    return [Node(*row) for row in connection.execute(select(nodes))]
+    return [Node(*row) for row in connection.execute(select(nodes).order_by(nodes.c.name))]
 
 
 def save(connection: Connection, node: Node) -> None:
-    connection.execute(nodes.delete().where(nodes.c.name == node.name))
-    connection.execute(nodes.insert(), node._asdict())
+    if not connection.execute(nodes.update().where(nodes.c.name == node.name).values(node._asdict())).rowcount:
+        connection.execute(nodes.insert(), node._asdict())
+
+
+def forget(connection: Connection, name: str) -> bool:
+    return bool(connection.execute(nodes.delete().where(nodes.c.name == name)).rowcount)

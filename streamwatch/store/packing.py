@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from streamwatch.arrays import Floats
-from streamwatch.tracklet import View
+from streamwatch.tracklet import MASTER, View
 from streamwatch.verdict import Verdict
 
 LOSSLESS = ".png", ()
@@ -54,6 +54,17 @@ def pack_verdicts(verdicts: Sequence[Verdict]) -> bytes:
     return msgspec.msgpack.encode(rows)
 
 
-def unpack_verdicts(data: bytes) -> list[Verdict]:
-    rows = msgspec.msgpack.decode(data)
+class ViewNote(msgspec.Struct):
+    """A view without its pixels."""
+
+    eye_distance: float
+    camera: int = MASTER
+
+
+def best_view_notes(data: bytes) -> list[ViewNote]:
+    return msgspec.convert(msgspec.msgpack.decode(data)[0]["views"], list[ViewNote])
+
+
+def unpack_verdicts(data: bytes, most: int | None = None) -> list[Verdict]:
+    rows = msgspec.msgpack.decode(data)[:most]
     return [msgspec.convert(row | {"views": [view_from(view) for view in row["views"]]}, Verdict) for row in rows]

@@ -2,19 +2,20 @@
 
 import time
 import unicodedata
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, TypedDict
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from streamwatch.arrays import Floats
-from streamwatch.errors import InputError
+from streamwatch.errors import InputError, NotFound
 from streamwatch.store import audit
 from streamwatch.store.database import Store
-from streamwatch.store.packing import pack_features, unpack_photo
+from streamwatch.store.packing import pack_features, unpack_features, unpack_photo
 from streamwatch.store.schema import people, photos
-from streamwatch.times import parse_expiry
+from streamwatch.times import iso, parse_expiry
 from streamwatch.tracklet import View
 
 DEFAULT_LIST = "default"
@@ -35,6 +36,13 @@ class Person(NamedTuple):
     expires: float | None
     enrolled: float
     photos: int
+
+    @property
+    def expired(self) -> bool:
+        return self.expires is not None and self.expires <= time.time()
+
+    def fields(self) -> dict[str, Any]:
+        return self._asdict() | {"expires": self.expires and iso(self.expires), "enrolled": iso(self.enrolled)}
 
 
 class Template(NamedTuple):
@@ -67,14 +75,40 @@ def parse_details(list_name: str | None, reason: str | None, expires: str | None
 def _checked_reason(reason: str) -> str:
     if len(reason) > MAX_REASON:
         raise InputError(f"a reason takes up to {MAX_REASON} characters")
-    return reason.encode(errors="replace").decode()
+    return reason.replace("\0", " ").encode(errors="replace").decode()
 
 
-def listed(connection: Connection, *conditions: ColumnElement[bool]) -> list[Person]:
+def listed(connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Person]:
     count = select(func.count()).where(photos.c.person_id == people.c.id).scalar_subquery()
     return [
-        Person(*row) for row in connection.execute(select(people, count).where(*conditions).order_by(people.c.name))
+        Person(*row)
+        for row in connection.execute(select(people, count).where(*conditions).order_by(people.c.name).limit(limit))
     ]
+
+
+def page(connection: Connection, search: str, list_name: str | None, after: str | None, limit: int) -> list[Person]:
+    """By name, from the one after `after`. Each word of `search` must be in the name or the reason."""
+    conditions = [
+        or_(*(column.icontains(word, autoescape=True) for column in (people.c.name, people.c.reason)))
+        for word in unicodedata.normalize("NFC", search).split()
+    ]
+    if list_name is not None:
+        conditions.append(people.c.list == list_name)
+    if after is not None:
+        conditions.append(people.c.name > after)
+    return listed(connection, *conditions, limit=limit)
+
+
+def lists(connection: Connection) -> dict[str, int]:
+    return dict(
+        connection.execute(select(people.c.list, func.count()).group_by(people.c.list).order_by(people.c.list)).all()
+    )
+
+
+def by_id(connection: Connection, person_id: int) -> Person:
+    if found := listed(connection, people.c.id == person_id):
+        return found[0]
+    raise NotFound("this person is not enrolled, or has been erased")
 
 
 def find(connection: Connection, name: str) -> Person | None:
@@ -84,7 +118,7 @@ def find(connection: Connection, name: str) -> Person | None:
 def require(connection: Connection, name: str) -> Person:
     person = find(connection, name)
     if person is None:
-        raise InputError(f'nobody called "{name}" is enrolled')
+        raise NotFound(f'nobody called "{name}" is enrolled')
     return person
 
 
@@ -128,6 +162,31 @@ def first_photo(connection: Connection, name: str) -> View:
 
 def photo(connection: Connection, photo_id: int) -> View:
     return unpack_photo(connection.execute(select(photos.c.view).where(photos.c.id == photo_id)).scalar_one())
+
+
+def photo_ids(connection: Connection, person_ids: Collection[int]) -> dict[int, list[int]]:
+    found = defaultdict(list)
+    query = select(photos.c.person_id, photos.c.id).where(photos.c.person_id.in_(person_ids)).order_by(photos.c.id)
+    for person_id, photo_id in connection.execute(query):
+        found[person_id].append(photo_id)
+    return found
+
+
+def remove_photo(store: Store, person_id: int, photo_id: int, actor: str) -> None:
+    with store.writing() as connection:
+        own = photo_ids(connection, [person_id])[person_id]
+        if photo_id not in own:
+            raise NotFound("this person has no such photo")
+        if len(own) == 1:
+            raise InputError("this is the person's only photo; add another first, or erase the person")
+        connection.execute(photos.delete().where(photos.c.id == photo_id))
+        audit.note(connection, actor, "photo removed", person_id)
+    store.scrub(rewrite=False)
+
+
+def features_of(connection: Connection, person_id: int, encoder: str) -> list[Floats]:
+    query = select(photos.c.features).where(photos.c.person_id == person_id, photos.c.encoder == encoder)
+    return [unpack_features([row])[0] for row in connection.scalars(query)]
 
 
 def templates(connection: Connection, current_at: float | None) -> list[Template]:

@@ -5,7 +5,7 @@ from sqlalchemy import case, exists, func, select
 from streamwatch import metrics
 from streamwatch.config import Retention
 from streamwatch.store.database import Store
-from streamwatch.store.schema import alerts, outbox
+from streamwatch.store.schema import alerts, outbox, receipts
 
 DAY = 86_400
 FIRST_TO_GO = {"rejected": 0, "withdrawn": 1, "open": 2, "confirmed": 3}
@@ -16,6 +16,7 @@ def expire(store: Store, settings: Retention, now: float) -> None:
     delivered = ~exists().where(outbox.c.alert_id == alerts.c.id)
     with store.writing() as connection:
         old = connection.execute(alerts.delete().where(alerts.c.stored < now - settings.days * DAY, delivered)).rowcount
+        connection.execute(receipts.delete().where(receipts.c.time < now - settings.days * DAY))
         excess = (connection.scalar(select(func.sum(alerts.c.size))) or 0) - settings.megabytes * 1e6
         surplus = []
         if excess > 0:

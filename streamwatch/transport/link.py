@@ -53,6 +53,9 @@ class Link:
             f"the matcher at {self._address} " + ("does not acknowledge" if sent else "cannot be reached")
         )
 
+    def between_tracks(self) -> None:
+        """With one matcher there is nothing to choose."""
+
     def close(self) -> None:
         self._socket.disable_monitor()
         self._monitor.close(0)

@@ -1,8 +1,10 @@
 """Delivers messages to a matcher in order, each one again and again until it is acknowledged."""
 
 import logging
+import math
 import secrets
 import threading
+import time
 from collections import deque
 from dataclasses import dataclass
 from itertools import count
@@ -12,9 +14,12 @@ from typing import Self
 from streamwatch import metrics
 from streamwatch.tracklet import Tracklet
 from streamwatch.transport import wire
+from streamwatch.transport.failover import Failover
 from streamwatch.transport.link import Link
 
 log = logging.getLogger(__name__)
+OPEN_TRACK_SECONDS = 30
+"""A live track reports more often than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,14 +27,18 @@ class _Waiting:
     sequence: int
     data: bytes
     track: tuple[str, int] | None
+    final: bool
 
 
 class Sender:
-    def __init__(self, link: Link, node: str, backlog_bytes: float = 4 << 20, resend_seconds: float = 2) -> None:
+    def __init__(
+        self, link: Link | Failover, node: str, backlog_bytes: float = 4 << 20, resend_seconds: float = 2
+    ) -> None:
         self._link, self._node, self._limit, self._patience = link, node, backlog_bytes, resend_seconds
         self._identity, self._sequence = secrets.token_hex(8), count(1)
         self._backlog: deque[_Waiting] = deque()
         self._bytes = 0
+        self._open_tracks: dict[tuple[str, int], float] = {}
         self._changed = threading.Condition()
         self._closed = False
         self._thread = threading.Thread(target=self._deliver, name="sender", daemon=True)
@@ -75,9 +84,8 @@ class Sender:
     def _append(self, body: Tracklet | wire.Status) -> None:
         sequence = next(self._sequence)
         data = wire.encode(wire.Message(self._node, self._identity, sequence, body))
-        self._backlog.append(
-            _Waiting(sequence, data, (body.source, body.track) if isinstance(body, Tracklet) else None)
-        )
+        track, final = ((body.source, body.track), body.final) if isinstance(body, Tracklet) else (None, False)
+        self._backlog.append(_Waiting(sequence, data, track, final))
         self._resize(len(data))
 
     def _drop_one(self) -> None:
@@ -114,3 +122,12 @@ class Sender:
             else:
                 with self._changed:
                     self._remove(first)
+                self._note_delivered(first)
+
+    def _note_delivered(self, waiting: _Waiting) -> None:
+        now = time.monotonic()
+        if waiting.track:
+            self._open_tracks[waiting.track] = -math.inf if waiting.final else now + OPEN_TRACK_SECONDS
+        self._open_tracks = {track: until for track, until in self._open_tracks.items() if until > now}
+        if not self._open_tracks:
+            self._link.between_tracks()

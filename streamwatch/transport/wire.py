@@ -4,12 +4,12 @@ from typing import Annotated, TypeVar
 
 import msgspec
 
-from streamwatch.tracklet import Tracklet
+from streamwatch.tracklet import NO_NUL, Tracklet
 
 MAGIC = b"SW"
 VERSION = 1
 MAX_MESSAGE_BYTES = 1 << 20
-Name = Annotated[str, msgspec.Meta(max_length=256)]
+Name = Annotated[str, msgspec.Meta(max_length=256, pattern=NO_NUL)]
 Text = Annotated[str, msgspec.Meta(max_length=1024)]
 Figure = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
 
@@ -38,7 +38,7 @@ class Message(msgspec.Struct, frozen=True):
     node: Name
     sender: Name
     """Drawn anew at each start, so that `sequence` may begin again."""
-    sequence: int
+    sequence: Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
     body: Tracklet | Status
 
 

@@ -4,6 +4,7 @@ import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import redirect_stdout
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from onnxruntime import quantization
 from streamwatch.arrays import Image
 from streamwatch.faces.alignment import CHIP_SIZE, TEMPLATE
 from streamwatch.faces.encoders import brightened
-from streamwatch.faces.runtime import PIXELS, eight_bit_copy, fingerprint
+from streamwatch.faces.runtime import PIXELS, Network, eight_bit_copy, fingerprint
 from streamwatch.training.networks.augment import degrade
 from streamwatch.training.networks.chips import Chips
 from streamwatch.training.networks.scenes import Scenes
@@ -66,7 +67,18 @@ def quantise(network: str, archive: Path, source: Path) -> Path:
     _take_bytes(model.graph)
     helper.set_model_props(model, {"source": fingerprint(source)})
     onnx.save(model, target)
+    if network == "encoder":
+        _remove_bias(model, source, list(islice(_faces(archive), BATCHES * BATCH)))
+        onnx.save(model, target)
     return target
+
+
+def _remove_bias(model: Any, source: Path, faces: list[Image]) -> None:
+    """An error that all embeddings share would make any two of them look more alike."""
+    exact, rough = (Network(source, exact=each).run(faces, (CHIP_SIZE,) * 2)[0] for each in (True, False))
+    [last] = [node for node in model.graph.node if "embedding" in node.output]
+    [bias] = [tensor for tensor in model.graph.initializer if tensor.name == last.input[2]]
+    bias.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(bias) + (exact - rough).mean(0), bias.name))
 
 
 class _Examples(quantization.CalibrationDataReader):  # type: ignore[misc]
@@ -116,7 +128,7 @@ def _widen(graph: Any) -> None:
     """Pads odd channel counts with zeros. In both networks, such a layer feeds only the next."""
     tensors = {tensor.name: tensor for tensor in graph.initializer}
     layers = [node for node in graph.node if node.op_type == "Conv"]
-    for layer, following in zip(layers[:-1], layers[1:], strict=True):
+    for layer, following in pairwise(layers):
         extra = -tensors[layer.input[1]].dims[0] % CHANNEL_BLOCK
         for name, axis in (layer.input[1], 0), (layer.input[2], 0), (following.input[1], 1):
             value = numpy_helper.to_array(tensors[name])

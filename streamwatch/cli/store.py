@@ -1,0 +1,48 @@
+"""`store`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamwatch.cli import options
+from streamwatch.cli.terminal import say
+from streamwatch.errors import InputError
+
+
+def backup(file: Annotated[Path, typer.Argument(help="The file to write.")], config: options.ConfigFile = None) -> None:
+    """Copy the whole store to one file, also while the service runs."""
+    from streamwatch.store.backup import back_up
+
+    store = options.store(config)
+    if file.resolve() == Path(store.backend.name).resolve():
+        raise InputError(f"{file}: is the store itself; choose another name")
+    back_up(store, file, options.actor())
+    say(f"Wrote {file}. It holds faces and names, and an erasure will not reach it.")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="From `store backup`.")], config: options.ConfigFile = None
+) -> None:
+    """Fill an empty store from a back-up."""
+    from streamwatch.store import backup
+    from streamwatch.store.database import Store
+
+    settings = options.settings(config)
+    backup.restore(store := Store.of(settings), file, settings.state_dir, options.actor())
+    say(f"Restored {file} into {store.backend.name}.")
+
+
+def forget_node(
+    name: Annotated[str, typer.Argument(help="As the page shows it.")], config: options.ConfigFile = None
+) -> None:
+    """Stop listing a node that is gone for good. Its alerts stay."""
+    from streamwatch.store import nodes
+
+    with options.store(config).writing() as connection:
+        if not nodes.forget(connection, name):
+            raise InputError(f'no node is called "{name}"')
+    say(f"Forgot {name}.")
+
+
+COMMANDS = (backup, restore, forget_node)

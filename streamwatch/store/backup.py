@@ -1,0 +1,74 @@
+"""Copies a whole store to and from one SQLite file, whichever kind of store it is."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import func, select
+
+from streamwatch.errors import InputError, StoreError
+from streamwatch.files import replacing
+from streamwatch.store import audit as trail
+from streamwatch.store.database import Store
+from streamwatch.store.schema import audit, credentials, metadata, people, users
+from streamwatch.store.sqlite import FILE_NAME
+
+BATCH = 200
+HEADER = b"SQLite format 3\0"
+
+
+def back_up(store: Store, path: Path, actor: str) -> None:
+    """It is one moment's state, also while the service runs."""
+    with replacing(path, private=True) as temporary, _scratch(temporary.parent) as folder:
+        with closing(Store(folder)) as copy:
+            _copy(store, copy)
+        (folder / FILE_NAME).replace(temporary)
+    with store.writing() as connection:
+        trail.note(connection, actor, "backed up", None)
+
+
+def restore(store: Store, path: Path, scratch_in: Path, actor: str) -> None:
+    """Only into an empty store, so that nothing is lost. The file itself is not changed."""
+    with store.reading() as connection:
+        if any(connection.scalar(select(func.count()).select_from(table)) for table in (people, users, audit)):
+            raise InputError(f"{store.backend.name} is not empty; restore into a new state_dir or database")
+    try:
+        with path.open("rb") as file:
+            start = file.read(1 << 16)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if not start.startswith(HEADER) or b"alembic_version" not in start:
+        raise InputError(f"{path}: not a back-up of a streamwatch store")
+    scratch_in.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _scratch(scratch_in) as folder:
+        for suffix in "", "-wal":  # A store that was copied by hand may have its newest rows in its log.
+            if Path(f"{path}{suffix}").exists():
+                shutil.copyfile(f"{path}{suffix}", folder / f"{FILE_NAME}{suffix}")
+        try:
+            with closing(Store(folder)) as copy:
+                _copy(copy, store)
+        except (StoreError, InputError) as error:
+            raise type(error)(str(error).replace(str(folder / FILE_NAME), str(path))) from None
+    with store.writing() as connection:
+        trail.note(connection, actor, "restored", None)
+
+
+@contextmanager
+def _scratch(parent: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(dir=parent, prefix=".streamwatch-") as folder:
+        yield Path(folder)
+
+
+def _copy(source: Store, target: Store) -> None:
+    with source.reading() as reading, target.writing() as writing:
+        for table in metadata.sorted_tables:
+            query = select(table).where(table.c.kind == "token") if table is credentials else select(table)
+            for rows in reading.execute(query, execution_options={"yield_per": BATCH}).mappings().partitions():
+                writing.execute(table.insert(), [dict(row) for row in rows])
+            if table.autoincrement_column is not None:
+                # The audit trail still names the ids of erased people.
+                columns = [table.c.id, audit.c.person_id] if table is people else [table.c.id]
+                if last := max(reading.scalar(select(func.max(column))) or 0 for column in columns):
+                    target.backend.count_on_from(writing, table.name, last)
