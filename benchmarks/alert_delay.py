@@ -1,17 +1,15 @@
 """The delay from the deciding frame to the webhook, with two 1080p RTSP cameras, a worker and a matcher.
 
-Usage: PYTHONPATH=tests python benchmarks/alert_delay.py
+Usage: python benchmarks/alert_delay.py
 """
 
 import json
-import tempfile
 import time
-from pathlib import Path
 
 import cv2
 import numpy as np
 from servers import Hook, Service, free_port, mediamtx
-from timing import timed
+from timing import run, timed
 
 from streamwatch.simulation import corridor, orl
 from streamwatch.simulation.video import write_video
@@ -59,5 +57,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+    run(main)

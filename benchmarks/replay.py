@@ -1,27 +1,16 @@
-"""Replay's CPU time beside decoding alone and beside the comparison pipeline, on 1080p clips at 15 frames a second.
+"""Replay's CPU time beside decoding alone and beside the comparison pipeline.
 
-Usage: python benchmarks/replay.py [FOLDER]. The clips are made from ChokePoint, and kept in FOLDER if one is named.
+Usage: python benchmarks/replay.py [FOLDER]
 """
 
-import sys
-import tempfile
-from itertools import islice
-from pathlib import Path
+import json
 
-import av
-import cv2
-import numpy as np
-from timing import setting, timed
+import scenes
+from timing import DECODE, row, run, setting, table, timed
 
-from streamwatch.simulation.video import write_video
+from streamwatch.simulation.video import loop
 
-RATE, SECONDS = 15, 40
-DECODE = """
-import sys, av
-with av.open(sys.argv[1]) as file:
-    file.streams.video[0].codec_context.thread_count = 1
-    for _ in file.decode(video=0): pass
-"""
+LOOPS = 6
 PEER = """
 import sys
 from pathlib import Path
@@ -34,45 +23,53 @@ gallery = np.array([peer.enrol(read_photo(path)) for path in Path(sys.argv[2]).i
 with Footage(Path(sys.argv[1])) as footage:
     for track in peer.follow(footage.frames()): gallery @ track.total
 """
+CLIPS = {
+    "Four doors, a crowd all the time": (scenes.crowd, "", {}),
+    "One door, a queue all the time": (scenes.queue, "", {}),
+    "People in view a fifth of the time": (scenes.fifth, "", {}),
+    "Still, with sensor noise": (scenes.still, "", {}),
+    "Still, and a lone 12 px face for 2.5 s in 40": (scenes.lone, "", {}),
+    "The same at constant bit rate": (scenes.lone, "-cbr", scenes.CONSTANT_RATE),
+    "The same in H.265": (scenes.lone, "-h265", scenes.H265),
+    "The same with 10 s between keyframes": (scenes.lone, "-gop", scenes.H264 | {"g": "150"}),
+    "The queue in H.265": (scenes.queue, "-h265", scenes.H265 | {"seconds": 20}),
+    "The queue in 4K": (scenes.large, "", scenes.H264 | {"seconds": 10, "maxrate": "12M", "bufsize": "24M"}),
+    "The queue, with the camera panning": (scenes.panning, "", scenes.H264 | {"seconds": 20}),
+    "Rain": (scenes.rain, "", scenes.H264 | {"seconds": 20}),
+    "A swaying tree": (scenes.tree, "", scenes.H264 | {"seconds": 20}),
+}
 
 
-def clips(door):
-    with av.open(door) as file:
-        frames = [frame.to_ndarray(format="bgr24") for frame in islice(file.decode(video=0), 0, None, 2)]
-    empty, busy, random = frames[0], frames[70:370], np.random.default_rng(0)
-    noise = [cv2.merge([random.normal(0, 2, (1080, 1920)).astype(np.float32)] * 3) for _ in range(7)]
-
-    def filled(frame):
-        return cv2.resize(frame[:450], (1920, 1080), interpolation=cv2.INTER_CUBIC)
-
-    def two_doors(n):
-        return np.vstack([filled(busy[(n + offset) % len(busy)])[::2, ::2] for offset in (0, 150)])
-
-    scenes = {
-        "One door, a queue all the time": lambda n: filled(busy[n % len(busy)]),
-        "Four doors, a crowd all the time": lambda n: np.hstack([two_doors(n), two_doors(n + 75)]),
-        "People in view a fifth of the time": lambda n: filled(busy[n - 240] if 240 <= n < 360 else empty),
-        "A still scene with sensor noise": lambda n: filled(empty),
-    }
-    for name, scene in scenes.items():
-        yield name, (cv2.add(scene(n), noise[n % 7], dtype=cv2.CV_8U) for n in range(RATE * SECONDS))
+def replayed(clip, *options):
+    cost = timed("-m", "streamwatch", "replay", clip, "--gallery", scenes.gallery(), "--json", *options)
+    return cost, {json.loads(line)["person"] for line in cost.output.splitlines()}
 
 
 def main(folder):
-    data, peers = setting("STREAMWATCH_DATA") / "chokepoint", setting("STREAMWATCH_PEERS")
-    print("| Clip | Decoding, CPU s | Replay / decoding | Comparison / decoding | Comparison / replay | Alerts |")
-    print("| --- " * 6 + "|")
-    for number, (name, pictures) in enumerate(clips(data / "door.mp4")):
-        clip = folder / f"{number}.mp4"
-        if not clip.exists():
-            write_video(clip, pictures, RATE, maxrate="4M", bufsize="8M", g=str(2 * RATE), bf="0")
-        decoding = timed("-c", DECODE, clip).cpu
-        replay = timed("-m", "streamwatch", "replay", clip, "--gallery", data / "gallery", "--json")
-        peer = timed("-c", PEER, clip, data / "gallery", peers).cpu
-        ratios = f"{replay.cpu / decoding:.1f} | {peer / decoding:.1f} | {peer / replay.cpu:.1f}"
-        print(f"| {name} | {decoding:.1f} | {ratios} | {len(replay.output.splitlines())} |", flush=True)
+    (every_frame := folder / "every-frame.toml").write_text("speed.longest_skip_seconds = 0")
+    table(
+        "Clip",
+        "Replay / decoding",
+        "Comparison / decoding",
+        "Comparison / replay",
+        "People found",
+        "With every frame decoded",
+    )
+    for name, (scene, label, encoding) in CLIPS.items():
+        clip = scenes.filmed(folder, scene, label, **encoding)
+        long = loop(clip, folder / "long.mp4", LOOPS)
+        decoding = timed("-c", DECODE, long).cpu
+        ours = replayed(long)[0].cpu / decoding
+        peer = timed("-c", PEER, clip, scenes.gallery(), setting("STREAMWATCH_PEERS")).cpu * LOOPS / decoding
+        found, thorough = replayed(clip)[1], replayed(clip, "--config", every_frame)[1]
+        lost = f", of whom {len(thorough - found)} not found" * bool(thorough - found)
+        row(name, f"{ours:.2f}", f"{peer:.1f}", f"{peer / ours:.1f}", len(found), f"{len(thorough)}{lost}")
+
+    table("Footage, a fifth of it busy", "CPU, s", "Elapsed, s", "Largest process, MB")
+    for loops in 3, 30:
+        cost = replayed(loop(scenes.filmed(folder, scenes.fifth), folder / "long.mp4", loops))[0]
+        row(f"{loops * scenes.SECONDS // 60} min", f"{cost.cpu:.1f}", f"{cost.wall:.1f}", f"{cost.megabytes:.0f}")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1] if sys.argv[1:] else scratch))
+    run(main)

@@ -21,8 +21,8 @@ def unit(vectors: Floats) -> Floats:
 
 def squared_distances(first: Floats, second: Floats) -> Floats:
     """From each row of `first` to each row of `second`."""
-    distances: Floats = first @ (-2 * second.T)
-    distances += np.square(first).sum(1)[:, None]
-    distances += np.square(second).sum(1)
+    distances: Floats = (-2 * first) @ second.T
+    distances += np.vecdot(first, first)[:, None]
+    distances += np.vecdot(second, second)
     np.maximum(distances, 0, out=distances)
     return distances

@@ -2,17 +2,19 @@ from streamwatch.machine import keep_libraries_to_one_thread
 
 keep_libraries_to_one_thread()
 
+from contextlib import ExitStack, closing  # noqa: E402
+
 import pytest  # noqa: E402
+from servers import Postgres  # noqa: E402
+from support import with_samples  # noqa: E402
 
 from streamwatch.config import Matching  # noqa: E402
-from streamwatch.faces.folders import people_in  # noqa: E402
 from streamwatch.pipeline.recogniser import Recogniser  # noqa: E402
 from streamwatch.replay.gallery import from_folder  # noqa: E402
 from streamwatch.replay.one_file import Replayer  # noqa: E402
 from streamwatch.replay.results import Keep  # noqa: E402
 from streamwatch.simulation import samples  # noqa: E402
 from streamwatch.store.database import Store  # noqa: E402
-from streamwatch.watchlist.enrolling import Request, enrol  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -36,11 +38,22 @@ def _no_real_store(monkeypatch, tmp_path):
     monkeypatch.delenv("STREAMWATCH_CONFIG", raising=False)
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
 @pytest.fixture
 def store(recogniser, tmp_path):
     """In `state`, with the sample gallery enrolled."""
-    opened = Store(tmp_path / "state")
-    requests = [Request(name, photos, {}) for name, photos in people_in(samples.folder() / "gallery").items()]
-    assert all(outcome.enrolled for outcome in enrol(opened, recogniser.encoders, requests, "test", force=False))
-    yield opened
-    opened.close()
+    with closing(with_samples(Store(tmp_path / "state"), recogniser)) as opened:
+        yield opened
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def new_store(request, tmp_path):
+    """Makes empty stores, of each kind in turn."""
+    server = request.getfixturevalue("postgres") if request.param == "postgres" else None
+    with ExitStack() as opened:
+        yield lambda name="state": opened.enter_context(closing(Store(tmp_path / name, server and server.database())))

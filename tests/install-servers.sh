@@ -25,6 +25,14 @@ if [ ! -x "$tools/bin/promtool" ] && command -v apt-get >/dev/null; then
   cp "$scratch/files/usr/bin/prometheus" "$scratch/files/usr/bin/promtool" "$tools/bin/"
 fi
 
-if ! command -v systemd-analyze >/dev/null && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
-  apt-get -qq update && apt-get -qq install --yes --no-install-recommends systemd
+missing=()
+command -v systemd-analyze >/dev/null || missing+=(systemd)
+command -v chromium >/dev/null || missing+=(chromium)
+command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
+if [ ${#missing[@]} -gt 0 ]; then
+  if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+    apt-get -qq update && DEBIAN_FRONTEND=noninteractive apt-get -qq install --yes --no-install-recommends "${missing[@]}" >/dev/null
+  else
+    echo "Install ${missing[*]} to run the tests that need them." >&2
+  fi
 fi

@@ -8,16 +8,20 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 from pathlib import Path
 
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+
+from streamwatch.config import Database
 
 TOOLS = Path(__file__).parents[1] / ".tools"
 DEPLOY = Path(__file__).parents[1] / "deploy"
@@ -25,7 +29,8 @@ PASSWORD = "p@ss#1%2f/:x"
 
 
 def tool(name):
-    found = shutil.which(name, path=os.pathsep.join([str(TOOLS / "bin"), str(TOOLS / "sbin"), os.environ["PATH"]]))
+    folders = TOOLS / "bin", TOOLS / "sbin", os.environ["PATH"], *Path("/usr/lib/postgresql").glob("*/bin")
+    found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
     if found is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
     return found
@@ -88,7 +93,8 @@ class Program:
 
 class Service(Program):
     def __init__(self, folder, kind, settings, **environment):
-        port = free_port()
+        port, self.page_port = free_port(), free_port()
+        self.page = f"http://127.0.0.1:{self.page_port}"
         self.config = folder / f"{kind}-{port}.toml"
         super().__init__(
             folder, port, sys.executable, "-m", "streamwatch", kind, "--config", self.config, **environment
@@ -96,7 +102,8 @@ class Service(Program):
         self.configure(settings)
 
     def configure(self, settings):
-        self.config.write_text(f'state_dir = "state"\nmetrics.listen = "127.0.0.1:{self.port}"\n{settings}')
+        listeners = f'metrics.listen = "127.0.0.1:{self.port}"\nweb.listen = "127.0.0.1:{self.page_port}"'
+        self.config.write_text(f'state_dir = "state"\n{listeners}\n{settings}')
 
     def get(self, path):
         return httpx.get(f"http://127.0.0.1:{self.port}{path}", timeout=30)
@@ -168,6 +175,56 @@ def mosquitto(folder):
     port = free_port()
     (folder / f"{port}.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
     return Program(folder, port, tool("mosquitto"), "-c", f"{port}.conf")
+
+
+class Postgres:
+    """A server of its own, in a folder that its user can reach. PostgreSQL refuses to run as root."""
+
+    def __init__(self, parent=None):
+        self.port, self._numbers = free_port(), count()
+        self._user = "nobody" if os.geteuid() == 0 else None
+        self.folder = Path(tempfile.mkdtemp(prefix="streamwatch-postgres-", dir=parent))
+
+    def __enter__(self):
+        (self.folder / "password").write_text(PASSWORD)
+        if self._user:
+            shutil.chown(self.folder, self._user)
+        self._run(
+            "initdb", "-D", "data", "-U", "sw", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--no-sync"
+        )
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        settings = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories="
+        self._run("pg_ctl", "-D", "data", "-l", "log", "-o", settings, "-w", "start")
+        return self
+
+    def stop(self):
+        """As a crash would."""
+        self._run("pg_ctl", "-D", "data", "-m", "immediate", "-w", "stop")
+
+    def database(self):
+        """The settings of a new, empty one."""
+        name = f"store{next(self._numbers)}"
+        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "sw", name)
+        return Database(url=f"postgresql://127.0.0.1:{self.port}/{name}", username="sw", password=PASSWORD)
+
+    def _run(self, program, *arguments):
+        environment = os.environ | {"PGPASSWORD": PASSWORD}
+        command = [tool(program), *arguments]
+        subprocess.run(
+            command, cwd=self.folder, user=self._user, env=environment, stdout=subprocess.DEVNULL, check=True
+        )
+
+
+def database_settings(database):
+    return (
+        f'database = {{url = "{database.url}", username = "{database.username}", password = "{database.password}"}}\n'
+    )
 
 
 class Hook:

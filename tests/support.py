@@ -13,12 +13,14 @@ from msgspec.structs import replace
 
 from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
+from streamwatch.faces.folders import people_in
 from streamwatch.faces.photos import Portraits
 from streamwatch.simulation import corridor, orl, samples
 from streamwatch.simulation.filming import Camera
 from streamwatch.simulation.video import write_video
 from streamwatch.tracklet import Tracklet
 from streamwatch.verdict import Candidate, Verdict
+from streamwatch.watchlist.enrolling import Request, enrol
 
 ROOT = Path(__file__).parents[1]
 CLIP, GALLERY = samples.folder() / "corridor.mp4", samples.folder() / "gallery"
@@ -57,6 +59,12 @@ def clip(path, walkers, seconds=2, lens=LENS, rate=10, **camera):
 
 def people(result):
     return [alert.best.person for alert in result.alerts]
+
+
+def with_samples(store, recogniser):
+    requests = [Request(name, photos, {}) for name, photos in people_in(GALLERY).items()]
+    assert all(outcome.enrolled for outcome in enrol(store, recogniser.encoders, requests, "test", force=False))
+    return store
 
 
 def write_people(folder, persons, photos):

@@ -35,6 +35,9 @@ def load(tmp_path, text):
         ('[[rule]]\nsinks = ["pager"]', 'rule[1].sinks: no sink is called "pager"'),
         ('[metrics]\nlisten = "9750"', 'metrics: "9750" is not HOST:PORT'),
         ('[transport]\naddress = "tcp://0.0.0.0:9751"', "transport: an address off loopback needs secret_key"),
+        ('[web]\nlisten = "0.0.0.0:9752"', "web: off loopback, passwords need TLS"),
+        (CAMERA + '[[pair]]\nmaster = "door"\nslave = "door"\ncalibration = "a"', "pair[1].slave: no camera is called"),
+        ('[database]\nurl = "mysql://a:hunter2@b/c"', "database.url: Expected"),
         (CAMERA.encode("utf-16"), "not UTF-8"),
     ],
 )

@@ -10,6 +10,7 @@ from support import CLIP, GALLERY, IN_CLIP, clip, json_lines, streamwatch, walke
 
 from streamwatch.replay.one_file import Replayer
 from streamwatch.replay.results import Keep
+from streamwatch.simulation.video import loop
 
 FIELDS = {
     "source",
@@ -125,25 +126,13 @@ def test_bad_usage_is_explained(arguments, message):
     assert message in streamwatch("replay", CLIP, "--gallery", GALLERY, *arguments, status=2).stderr
 
 
-def looped(source, target, times):
-    with av.open(target, "w") as out:
-        for turn in range(times):
-            with av.open(source) as each:
-                stream = out.streams.video[0] if turn else out.add_stream_from_template(each.streams.video[0])
-                offset = turn * each.streams.video[0].duration
-                for packet in (packet for packet in each.demux() if packet.size):
-                    packet.pts, packet.dts, packet.stream = packet.pts + offset, packet.dts + offset, stream
-                    out.mux(packet)
-    return target
-
-
 def test_memory_does_not_grow_with_the_footage(recogniser, gallery, tmp_path):
     passing = clip(tmp_path / "a.mp4", [walker(5, end=0.6), walker(2, end=0.6, sideways=(0.5, 0.5))], seconds=3)
     replayer, held = Replayer(recogniser, gallery, Keep()), []
     replayer.replay(passing)
     tracemalloc.start()
     result = replayer.replay(
-        looped(passing, tmp_path / "long.mp4", 24), lambda _: held.append(tracemalloc.get_traced_memory()[0])
+        loop(passing, tmp_path / "long.mp4", 24), lambda _: held.append(tracemalloc.get_traced_memory()[0])
     )
     tracemalloc.stop()
     assert (len(result.alerts), result.counts["no_match"]) == (1, 24)

@@ -82,6 +82,7 @@ def test_a_person_on_rtsp_reaches_the_webhook_mqtt_and_prometheus(clips, store, 
                 "door",
                 "default",
             )
+            assert alert["url"] == f"{service.page}/alerts/{alert['id']}"
             assert "candidates" not in alert and abs(alert["start"] - time.time()) < 30
             assert cv2.imdecode(np.frombuffer(base64.b64decode(alert["picture"]), np.uint8), 1).shape[1] > 380
             _, headers, body = hook.received[0]

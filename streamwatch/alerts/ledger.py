@@ -36,7 +36,14 @@ class StoreLedger:
         """The alerts that are new or in a new state."""
 
     def related(self, verdict: Verdict, start: float, end: float) -> list[Alert]:
-        return alerts.related(self._connection, self._node, verdict, start, end)
+        found = alerts.related(self._connection, self._node, verdict, start, end)
+        return [alert for alert in found if not self._rejected_someone_else(alert, verdict)]
+
+    def _rejected_someone_else(self, alert: Alert, verdict: Verdict) -> bool:
+        """The real person, just behind a rejected look-alike, must not vanish into that alert."""
+        if alert.state != "rejected" or any(sighting.key == verdict.key for sighting in alert.sightings):
+            return False
+        return bool(self._quieter and verdict.views and not self._quieter.same_face(verdict.views, alert.best.views))
 
     def save(self, alert: Alert, before: Alert | None) -> None:
         person = people.find(self._connection, alert.best.person or "")
@@ -45,7 +52,8 @@ class StoreLedger:
         told, quieted_by = alerts.sinks_told(self._connection, alert.id) if before else [], None
         # What an operator may have seen as open is never quieted behind their back.
         if self._quieter and alert.state == "open" and not told and (before is None or before.state != "open"):
-            quieted_by = self._quieter.rejection_for(self._connection, person.id, alert.best.views)
+            causes = [self._quieter.rejection_for(self._connection, person.id, each.views) for each in alert.sightings]
+            quieted_by = causes[0] if all(causes) else None
             alert = replace(alert, state="quieted") if quieted_by else alert
         alerts.save(self._connection, alert, self._node, person.id, before is None, quieted_by)
         if before is None or before.state != alert.state:

@@ -36,6 +36,9 @@ class Quieter:
         )
         return alert_id if likeness >= max(LEAST_LIKENESS, own + MARGIN) else None
 
+    def same_face(self, first: tuple[View, ...], second: tuple[View, ...]) -> bool:
+        return bool(self._encode(first) @ self._features(second) >= LEAST_LIKENESS)
+
     def _encode(self, views: tuple[View, ...]) -> Floats:
         features, errors = self._encoders.encode([view.shot for view in views])
         return unit(1 / errors @ features[:, :BUNDLED_FEATURES])

@@ -78,7 +78,9 @@ def fit(pairs: Pairs, settings: Settings) -> Projection:
 
     weights, stress = start, []
     for _ in range(settings.iterations):
-        low_force, high_force = _forces(low @ weights[:split], high @ weights[split:], sharp, high)
+        # These are most of the work, and run in the precision of the features.
+        points = low @ weights[:split], high @ weights[split:]
+        low_force, high_force = _forces(*points, pairs.high[pairs.origins], pairs.high)
         cv = every * np.vstack([low.T @ low_force, high.T @ high_force])
         # Eq. 13 touches the objective where W = V.
         stress.append(float(np.sum(weights * (a @ weights - 2 * cv) + pull * (weights - start) ** 2) + constant))
@@ -94,12 +96,14 @@ def _sums_by_person(features: Floats, labels: Ints, people: Ints) -> Floats:
 
 def _forces(low_points: Floats, high_points: Floats, sharp: Floats, high: Floats) -> tuple[Floats, Floats]:
     """Σ c_ij (point_i − point_j) for each point, with c = d/q from eq. 15. Blocks of rows keep the memory flat."""
+    low_points, high_points = low_points.astype(high.dtype), high_points.astype(high.dtype)
     low_force, high_force = np.empty_like(low_points), np.zeros_like(high_points)
     rows = max(BLOCK_PAIRS // len(high), 1)
     for first in range(0, len(low_points), rows):
         block = slice(first, first + rows)
-        wanted, actual = squared_distances(sharp[block], high), squared_distances(low_points[block], high_points)
-        c = np.sqrt(np.divide(wanted, actual, out=np.zeros_like(wanted), where=actual > 1e-18))
+        c, actual = squared_distances(sharp[block], high), squared_distances(low_points[block], high_points)
+        actual[actual <= np.finfo(actual.dtype).eps] = np.inf
+        np.sqrt(np.divide(c, actual, out=c), out=c)
         low_force[block] = c.sum(1)[:, None] * low_points[block] - c @ high_points
         high_force += c.sum(0)[:, None] * high_points - c.T @ low_points[block]
     return low_force, high_force

@@ -15,12 +15,12 @@ from streamwatch.faces.quality import BAND_EDGES
 from streamwatch.files import write_atomically
 from streamwatch.matching.calibration import Calibration
 from streamwatch.matching.comparison import MdsComparison, S2R2Comparison
-from streamwatch.verdict import Method
+from streamwatch.verdict import METHODS, Method
 
 BUNDLED = Path(__file__).parent / "bundled.model"
 MAGIC = b"streamwatch model "
 VERSION = b"1"
-MAX_BYTES = 512 << 20
+MAX_BYTES = 256 << 20
 
 
 class Whitening(msgspec.Struct, frozen=True):
@@ -61,6 +61,24 @@ class Band(msgspec.Struct, frozen=True):
     calibrations: dict[Method, tuple[Calibration, Calibration]]
     """For colour, and for grey."""
 
+    def comparison(self, method: Method) -> MdsComparison | S2R2Comparison:
+        return self.mds if method == "mds" else self.s2r2
+
+    def check(self, features: Floats) -> None:
+        """Raises unless its parts fit together, which it finds out by comparing `features` with themselves."""
+        try:
+            with np.errstate(all="ignore"):
+                photos, seen = self.space.photos(np.hstack([features] * 2)), self.space.observations([features] * 2)
+                sound = len(self.s2r2.blurs) == len(seen) == 2
+                for method in METHODS:
+                    comparison = self.comparison(method)
+                    score = comparison.compare(comparison.probes(seen), comparison.entries(photos))
+                    sound &= all(np.isfinite(each.evidence(score)).all() for each in self.calibrations[method])
+        except (LookupError, ArithmeticError):
+            sound = False
+        if not sound:
+            raise ValueError("its parts do not fit together")
+
 
 class Site(msgspec.Struct, frozen=True):
     """What `streamwatch calibrate` keeps of a site's footage."""
@@ -82,6 +100,10 @@ class Model(msgspec.Struct, frozen=True):
     def __post_init__(self) -> None:
         if len(self.bands) != len(BAND_EDGES):
             raise ValueError("wrong number of bands")
+        if not (self.cohort.ndim == 2 and self.cohort.size and all(site.stretch >= 1 for site in self.sites.values())):
+            raise ValueError("no cohort, or a site that lowers the thresholds")
+        for band in self.bands:
+            band.check(self.cohort[:1])
 
     def stretch(self, method: Method) -> float:
         return self.sites[method].stretch if method in self.sites else 1
@@ -101,9 +123,11 @@ def load(path: Path | None, encoders: Encoders) -> Model:
                 raise InputError(f"{path}: not a streamwatch model file")
             if header != MAGIC + VERSION:
                 raise InputError(f"{path}: made by a newer streamwatch; upgrade to read it")
-            packed = gzip.GzipFile(fileobj=file).read(MAX_BYTES)
+            packed = gzip.GzipFile(fileobj=file).read(MAX_BYTES + 1)
+        if len(packed) > MAX_BYTES:
+            raise InputError(f"{path}: larger than the limit of 256 MB")
         model = msgspec.msgpack.decode(packed, type=Model, dec_hook=_unpack)
-    except (gzip.BadGzipFile, zlib.error, EOFError, msgspec.DecodeError):
+    except (gzip.BadGzipFile, zlib.error, EOFError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise InputError(f"{path}: the model file is damaged") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -124,4 +148,7 @@ def _pack(array: Floats) -> tuple[tuple[int, ...], bytes]:
 
 def _unpack(_: type, packed: Any) -> Floats:
     shape, data = packed
-    return np.frombuffer(data, "<f2").reshape(shape).astype(np.float32)
+    array = np.frombuffer(data, "<f2").reshape(shape).astype(np.float32)
+    if not np.isfinite(array).all():
+        raise ValueError("not a number")
+    return array

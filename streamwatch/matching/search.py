@@ -44,7 +44,7 @@ class BandSearch:
 
     def __init__(self, band: Band, method: Method, cohort: Floats, photos: Floats) -> None:
         self._space = band.space
-        self._comparison = comparison = band.mds if method == "mds" else band.s2r2
+        self._comparison = comparison = band.comparison(method)
         strangers = band.space.cohort(cohort)
         self._cohort = comparison.entries(strangers)
         self._baseline = comparison.entries(strangers[:: max(len(strangers) // BASELINE_ENTRIES, 1)])

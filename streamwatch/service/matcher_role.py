@@ -66,7 +66,7 @@ class MatcherRole(Role):
     def __init__(self, config: Config, receiver: Receiver, page: str | None) -> None:
         super().__init__()
         self._store, self._receiver, self._page = Store.of(config), receiver, page
-        self._orphans_since = math.inf
+        self._orphans_since, self._clock = math.inf, retention.WaryClock()
         self._silence = Silence(self._store)
         self._trouble, self._trouble_until = "", 0.0
         self._chores_due = self._retention_due = 0.0
@@ -181,4 +181,4 @@ class MatcherRole(Role):
         self._silence.review(time.monotonic(), config.silent_after_seconds, listeners)
         if time.monotonic() >= self._retention_due:
             self._retention_due = time.monotonic() + RETENTION_SECONDS
-            retention.expire(self._store, config.retention, time.time())
+            retention.expire(self._store, config.retention, self._clock.trusted_time())

@@ -1,6 +1,7 @@
 """Copies a whole store to and from one SQLite file, whichever kind of store it is."""
 
 import shutil
+import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -16,7 +17,6 @@ from streamwatch.store.schema import audit, credentials, metadata, people, users
 from streamwatch.store.sqlite import FILE_NAME
 
 BATCH = 200
-HEADER = b"SQLite format 3\0"
 
 
 def back_up(store: Store, path: Path, actor: str) -> None:
@@ -34,18 +34,15 @@ def restore(store: Store, path: Path, scratch_in: Path, actor: str) -> None:
     with store.reading() as connection:
         if any(connection.scalar(select(func.count()).select_from(table)) for table in (people, users, audit)):
             raise InputError(f"{store.backend.name} is not empty; restore into a new state_dir or database")
-    try:
-        with path.open("rb") as file:
-            start = file.read(1 << 16)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    if not start.startswith(HEADER) or b"alembic_version" not in start:
-        raise InputError(f"{path}: not a back-up of a streamwatch store")
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
     scratch_in.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _scratch(scratch_in) as folder:
         for suffix in "", "-wal":  # A store that was copied by hand may have its newest rows in its log.
             if Path(f"{path}{suffix}").exists():
                 shutil.copyfile(f"{path}{suffix}", folder / f"{FILE_NAME}{suffix}")
+        if not _is_store(folder / FILE_NAME):
+            raise InputError(f"{path}: not a back-up of a streamwatch store, or not a whole one")
         try:
             with closing(Store(folder)) as copy:
                 _copy(copy, store)
@@ -53,6 +50,15 @@ def restore(store: Store, path: Path, scratch_in: Path, actor: str) -> None:
             raise type(error)(str(error).replace(str(folder / FILE_NAME), str(path))) from None
     with store.writing() as connection:
         trail.note(connection, actor, "restored", None)
+
+
+def _is_store(path: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(path)) as connection:
+            connection.execute("SELECT * FROM alembic_version, people, outbox LIMIT 0")
+    except sqlite3.DatabaseError:
+        return False
+    return True
 
 
 @contextmanager

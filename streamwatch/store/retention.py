@@ -1,5 +1,7 @@
 """Removes alerts that are too old, or for which there is no room. Undelivered ones always stay."""
 
+import time
+
 from sqlalchemy import case, exists, func, select
 
 from streamwatch import metrics
@@ -10,6 +12,20 @@ from streamwatch.store.schema import alerts, outbox, receipts
 DAY = 86_400
 FIRST_TO_GO = {"rejected": 0, "withdrawn": 1, "open": 2, "confirmed": 3}
 BATCH = 500
+LEAP_SECONDS = 600
+
+
+class WaryClock:
+    """A clock that leaps ahead by mistake must not take every alert with it, so a leap is believed only after a day."""
+
+    def __init__(self) -> None:
+        self._offset, self._agreed = time.time() - time.monotonic(), time.monotonic()
+
+    def trusted_time(self) -> float:
+        now, offset = time.monotonic(), time.time() - time.monotonic()
+        if offset < self._offset + LEAP_SECONDS or now - self._agreed > DAY:
+            self._offset, self._agreed = offset, now
+        return now + self._offset
 
 
 def expire(store: Store, settings: Retention, now: float) -> None:

@@ -1,0 +1,58 @@
+"""What live RTSP cameras cost the whole service, beside decoding alone. The RTSP server shares the machine.
+
+Usage: python benchmarks/live.py [FOLDER]
+"""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import scenes
+from servers import Service, mediamtx
+from timing import DECODE, row, run, table, timed, usage_of
+
+from streamwatch.simulation.video import loop
+
+PHASES, WARM_UP = 5, 15
+
+
+def measure(clip, cameras, seconds):
+    decoding = timed("-c", DECODE, clip).cpu / scenes.SECONDS
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        paths = {f"p{n}": loop(clip, folder / f"{n}.mp4", 1, n / PHASES) for n in range(PHASES)}
+        with mediamtx(folder, paths) as server:
+            source = f"rtsp://cam:s3cretPW@127.0.0.1:{server.port}"
+            settings = "".join(f'[[camera]]\nname = "{n}"\nsource = "{source}/p{n % PHASES}"\n' for n in range(cameras))
+            service = Service(folder, "run", settings)
+            timed("-m", "streamwatch", "enroll", scenes.gallery(), "--config", service.config)
+            with service:
+                time.sleep(WARM_UP)
+                processes = [service.process.pid, *service.descendants()]
+                before, received = (
+                    np.array([usage_of(pid) for pid in processes]),
+                    service.metric("frames_received_total"),
+                )
+                time.sleep(seconds)
+                after = np.array([usage_of(pid) for pid in processes])
+                received = service.metric("frames_received_total") - received
+                dropped = service.metric("frames_dropped_total", reason="slow"), service.metric("frames_dropped_total")
+    cores = (after - before)[:, 0].sum() / seconds
+    memory = f"{after[-cameras:, 1].max():.0f}", f"{after[:, 1].sum():.0f}"
+    return f"{cores:.2f}", f"{cores / cameras / decoding:.2f}", f"{dropped[1]:.0f} of {received:.0f}", *memory
+
+
+def main(folder):
+    table("Scene", "Cameras", "Cores used", "CPU / decoding", "Frames dropped", "Largest camera, MB", "All, MB")
+    for name, scene, cameras, seconds in (
+        ("Still", scenes.still, 16, 40),
+        ("A fifth busy", scenes.fifth, 2, 40),
+        ("A fifth busy", scenes.fifth, 16, 80),
+        ("A fifth busy", scenes.fifth, 20, 80),
+    ):
+        row(name, cameras, *measure(scenes.filmed(folder, scene), cameras, seconds))
+
+
+if __name__ == "__main__":
+    run(main)

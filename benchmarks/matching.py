@@ -1,0 +1,130 @@
+"""Searching, fitting, enrolling and starting, on one core unless a command uses more.
+
+Usage: python benchmarks/matching.py
+"""
+
+from streamwatch.machine import keep_libraries_to_one_thread
+
+keep_libraries_to_one_thread()
+
+import os
+import statistics
+import time
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from servers import Service, free_port
+from stores import add_people, made_up_features
+from support import GALLERY, clip, tracklet, view, walker
+from timing import row, run, setting, table, timed, usage_of
+
+from streamwatch.config import Matching
+from streamwatch.matching import imaging, s2r2
+from streamwatch.matching.evidence import Evidence
+from streamwatch.matching.search import Gallery
+from streamwatch.pipeline.recogniser import Recogniser
+from streamwatch.store.database import Store
+
+FIT = """
+import numpy as np
+from streamwatch.matching import mds
+random, n = np.random.default_rng(0), 10_000
+sharp = random.normal(size=(n // 4, 128)).repeat(4, 0) + random.normal(0, 0.5, (n, 128))
+small = sharp + random.normal(0, 0.5, (n, 128))
+pairs = mds.Pairs(small.astype("f"), sharp.astype("f"), np.arange(n), np.arange(n) // 4)
+mds.fit(pairs, mds.Settings(%s))
+"""
+
+
+def milliseconds(work, times=30):
+    spans = []
+    for _ in range(times + 1):
+        started = time.process_time()
+        work()
+        spans.append(time.process_time() - started)
+    return 1000 * statistics.median(spans[1:])
+
+
+def search_time(method, people):
+    """From encoded views to a verdict, with S2R2's reconstruction and its encoding."""
+    recogniser = Recogniser(Matching(method=method))
+    matcher = recogniser.matcher(
+        recogniser.search(Gallery(list(map(str, range(people))), made_up_features(recogniser, people)))
+    )
+    views = tracklet([view(5, photo) for photo in (2, 3, 4, 5, 6)])
+    return milliseconds(lambda: matcher.judge(views)) - milliseconds(
+        lambda: Evidence(recogniser.encoders).add(views.views)
+    )
+
+
+def papers_s2r2(people):
+    """A 24×24 template, five 12×12 frames and 25 features, as in the paper."""
+    random, template, weights = np.random.default_rng(0), (24, 24), s2r2.Weights((1,), 0.2, (0.5,))
+    frames = np.vstack(
+        [imaging.shifted_formation(template, (12, 12), random.uniform(-0.5, 0.5, 2), 0.4) for _ in range(5)]
+    )
+    smoothness, features = imaging.differences(template), random.normal(size=(25, 576))
+    seen, gallery = random.normal(size=len(frames)), random.normal(size=(people, 25))
+
+    def literal():
+        factor = cho_factor(frames.T @ frames + 0.04 * smoothness.T @ smoothness + 0.25 * features.T @ features)
+        pull = frames.T @ seen
+        for entry in gallery:
+            x = cho_solve(factor, pull + 0.25 * features.T @ entry, check_finite=False)
+            np.linalg.norm(frames @ x - seen), np.linalg.norm(smoothness @ x), np.linalg.norm(features @ x - entry)
+
+    closed = milliseconds(
+        lambda: s2r2.Solver([frames], smoothness, [features], weights).residuals([seen[None]], gallery)
+    )
+    return closed, milliseconds(literal, 1) / closed
+
+
+def start_time(folder, people):
+    folder.mkdir()
+    add_people(Store(folder / "state"), Recogniser(Matching()), people)
+    os.sync()
+    service, started = (
+        Service(folder, "matcher", f'transport.address = "tcp://127.0.0.1:{free_port()}"'),
+        time.monotonic(),
+    )
+    with service:
+        service.expect(lambda: "Started" in service.log)
+        return time.monotonic() - started, usage_of(service.process.pid)[1]
+
+
+def main(folder):
+    table("Work", "Cost")
+    for method, people in ("mds", 1000), ("mds", 10_000), ("mds", 100_000), ("s2r2", 10_000), ("s2r2", 100_000):
+        row(
+            f"`{method}`, five frames against {people:,} people, beyond encoding",
+            f"{search_time(method, people):.1f} ms",
+        )
+    closed, gain = papers_s2r2(10_000)
+    row(
+        "The paper's S2R2, five frames against 10,000 people",
+        f"{closed:.0f} ms; the literal solve takes {gain:.0f} times that",
+    )
+    for name, settings in ("as `train` does it", "0.9, 128, 1.0, 10"), ("with the paper's settings", ""):
+        cost = timed("-c", FIT % settings)
+        row(f"Fitting MDS to 10,000 pairs, {name}", f"{cost.cpu:.0f} s, {cost.megabytes:.0f} MB")
+    (folder / "photos").mkdir()
+    for number, photo in enumerate(sorted((setting("STREAMWATCH_DATA") / "lfw").glob("*/*.jpg"))[:1000]):
+        (folder / "photos" / f"{number}.jpg").symlink_to(photo)
+    (folder / "enrol.toml").write_text('state_dir = "enrolled"')
+    cost = timed("-m", "streamwatch", "enroll", folder / "photos", "--config", folder / "enrol.toml")
+    row("`enroll`, 1,000 LFW photos", f"{cost.wall:.1f} s ({cost.cpu:.1f} s of CPU)")
+    for people in 10_000, 100_000:
+        row(
+            f"`matcher` until ready, {people:,} people",
+            "{:.1f} s, {:.0f} MB".format(*start_time(folder / str(people), people)),
+        )
+    row("`--help`", f"{timed('-m', 'streamwatch', '--help').wall:.2f} s")
+    second = clip(folder / "second.mp4", [walker(5)], seconds=1)
+    row(
+        "`replay` of a one-second clip",
+        f"{timed('-m', 'streamwatch', 'replay', second, '--gallery', GALLERY).wall:.2f} s",
+    )
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,138 @@
+"""The short cuts: undecoded stretches, pieces, the shortlist and 8-bit networks. None may lose anyone."""
+
+import os
+
+import av
+import numpy as np
+import pytest
+from support import CLIP, GALLERY, clip, json_lines, people, pictures, streamwatch, view, walker
+
+from streamwatch.config import Speed
+from streamwatch.faces.encoders import BundledEncoder
+from streamwatch.faces.runtime import PIXELS, WEIGHTS, Network
+from streamwatch.ingest.dozing import Dozer, Need
+from streamwatch.ingest.footage import Footage
+from streamwatch.ingest.frame import Frame
+from streamwatch.matching import search
+from streamwatch.matching.search import Gallery, Probe
+from streamwatch.replay.one_file import Replayer
+from streamwatch.replay.pieces import cut_up, joined, whole
+from streamwatch.replay.results import Keep
+from streamwatch.simulation.video import loop, write_video
+
+ENCODINGS = {
+    "plain": {"g": "20", "bf": "0"},
+    "constant rate": {
+        "crf": None,
+        "g": "20",
+        "b": "400k",
+        "maxrate": "400k",
+        "bufsize": "400k",
+        "x264-params": "nal-hrd=cbr",
+    },
+    "open GOP": {"g": "10", "x264-params": "open-gop=1:b-adapt=0:scenecut=0"},
+    "intra refresh": {"g": "10", "x264-params": "intra-refresh=1"},
+    "long GOP": {"g": "100", "sc_threshold": "0"},
+    "H.265": {"codec": "libx265", "preset": "ultrafast", "x265-params": "log-level=none:keyint=20:pools=none"},
+}
+
+
+@pytest.fixture(scope="module")
+def visit():
+    """Twenty seconds, with someone in view from 13.3 to 15.5."""
+    return list(pictures([walker(5, 13.3, 15.5)], seconds=20))
+
+
+def decoded_share(path, **speed):
+    with Footage(path, Speed(**speed)) as footage:
+        moments = list(footage.moments(lambda: Need.CHANGES))
+    times = [each.time if isinstance(each, Frame) else each for each in moments]
+    assert times == sorted(times) and footage.gaps == []
+    return sum(isinstance(each, Frame) for each in moments) / len(moments), len(moments)
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_a_still_scene_goes_undecoded_and_whoever_arrives_is_found_from_the_start(encoding, visit, replay, tmp_path):
+    write_video(tmp_path / "a.mp4", visit, 10, **ENCODINGS[encoding])
+    result, (share, frames) = replay(tmp_path / "a.mp4"), decoded_share(tmp_path / "a.mp4")
+    assert people(result) == ["subject-05"] and result.alerts[0].best.start == pytest.approx(13.4, abs=0.25)
+    assert not result.incomplete and result.seconds == pytest.approx(20, abs=0.2) and frames == 200
+    assert share < 0.65 or encoding in ("long GOP", "intra refresh")
+    assert decoded_share(tmp_path / "a.mp4", longest_skip_seconds=0) == (1, 200)
+
+
+def test_a_visit_between_two_keyframes_shows_in_the_packets_sizes(replay, tmp_path):
+    write_video(
+        tmp_path / "a.mp4", pictures([walker(5, 6.4, 7.5)], seconds=10), 10, 26, g="20", bf="0", sc_threshold="0"
+    )
+    assert people(replay(tmp_path / "a.mp4")) == ["subject-05"]
+
+
+def test_a_sleeping_camera_decodes_nothing_and_wakes_with_whole_pictures(tmp_path):
+    with av.open(clip(tmp_path / "a.mp4", [walker(5, end=3)], seconds=3)) as file, av.open(tmp_path / "a.mp4") as again:
+        dozer, packets = Dozer(file.streams.video[0], Speed()), list(file.demux())
+        asleep = [each for packet in packets[:25] for each in dozer.feed(packet, Need.NOTHING)]
+        awake = list(dozer.feed(packets[25], Need.EVERY_FRAME))
+        assert len(asleep) == 20 and not any(isinstance(each, av.VideoFrame) for each in asleep)
+        assert np.array_equal(awake[-1].to_ndarray(), list(again.decode())[25].to_ndarray())
+
+
+def summary(result):
+    return [
+        (a.best.person, pytest.approx(a.best.start, abs=0.3), pytest.approx(a.best.end, abs=0.3)) for a in result.alerts
+    ]
+
+
+def test_a_file_in_pieces_gives_the_alerts_and_tracks_of_one_piece(recogniser, gallery):
+    keep = Keep(tracks=True, trails=True)
+    replayer, pieces = Replayer(recogniser, gallery, keep), cut_up(whole(CLIP), seconds=3)
+    together, apart = replayer.replay(CLIP), joined([replayer.replay_piece(piece) for piece in pieces], keep)
+    assert len(pieces) >= 3 and summary(apart) == [(a.best.person, a.best.start, a.best.end) for a in together.alerts]
+    assert (apart.counts, apart.seconds, apart.gaps) == (together.counts, together.seconds, [])
+    assert sorted(apart.trails) == sorted(verdict.track for verdict in apart.tracks)
+
+
+def test_a_long_file_gives_the_same_on_one_core_and_on_all(tmp_path):
+    long = loop(clip(tmp_path / "a.mp4", [walker(5, 24, 26)], seconds=35, rate=5), tmp_path / "long.mp4", 3)
+    first, second = (
+        streamwatch("replay", long, "--gallery", GALLERY, "--json", preexec_fn=limit)
+        for limit in (None, lambda: os.sched_setaffinity(0, {min(os.sched_getaffinity(0))}))
+    )
+    assert len(cut_up(whole(long))) == 2 and first.stdout == second.stdout
+    assert [round(alert["start"]) for alert in json_lines(first)] == [24, 59, 94]
+
+
+@pytest.mark.parametrize("method", ["mds", "s2r2"])
+def test_a_large_gallerys_shortlist_keeps_the_best_scores_and_raises_none(method, recogniser, gallery, monkeypatch):
+    crowd = np.hstack([recogniser.model.cohort[:3000]] * 2) + np.random.default_rng(0).normal(0, 0.05, (3000, 256))
+    everyone = Gallery([""] * 3004, np.vstack([gallery.features, crowd]).astype(np.float32))
+    probe = Probe([recogniser.encoders.encode_photo(view(5).shot)[0]] * 2, 4, True)
+    quick = search.Search(recogniser.model, method, everyone).evidence(probe)
+    monkeypatch.setattr(search, "LARGE_GALLERY", 10**9)
+    exact = search.Search(recogniser.model, method, everyone).evidence(probe)
+    assert quick.argmax() == 0 and np.sort(quick)[-5:] == pytest.approx(np.sort(exact)[-5:], abs=0.01)
+
+
+def test_the_8_bit_copies_are_of_the_bundled_weights_and_agree_with_them(tmp_path):
+    assert [Network(WEIGHTS / f"{name}.onnx").input for name in ("encoder", "detector")] == [PIXELS] * 2
+    (tmp_path / "encoder.onnx").symlink_to(WEIGHTS / "encoder.onnx")
+    (tmp_path / "encoder.int8.onnx").symlink_to(WEIGHTS / "detector.int8.onnx")
+    shots = [view(person).shot for person in range(1, 11)]
+    exact, rough = (
+        encoder.encode(shots)[0] for encoder in (BundledEncoder(tmp_path / "encoder.onnx"), BundledEncoder())
+    )
+    assert 0.99 < np.vecdot(exact, rough).min() < 0.99999
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ('hardware_decoder = "abacus"', "speed.hardware_decoder: this FFmpeg knows"),
+        ('provider = "AbacusExecutionProvider"', "speed.provider: this ONNX Runtime offers CPUExecutionProvider"),
+    ],
+)
+def test_a_device_that_is_absent_is_named(setting, message, tmp_path):
+    (tmp_path / "a.toml").write_text(f"[speed]\n{setting}")
+    assert (
+        message in streamwatch("replay", CLIP, "--gallery", GALLERY, "--config", tmp_path / "a.toml", status=2).stderr
+    )
