@@ -1,9 +1,10 @@
 PYTHON ?= python3
 UV := .bootstrap/bin/uv
 BIN := .venv/bin
+BENCHMARKS ?= replay live matching page fleet alert_delay
 TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
 
-.PHONY: demo test lint setup samples model evaluate benchmark
+.PHONY: demo test lint setup samples model evaluate benchmark drill
 
 demo: $(UV)
 	$(UV) sync --quiet --locked --inexact --no-dev --python $(PYTHON)
@@ -21,8 +22,9 @@ lint: setup
 
 # PyTorch comes through pip, so that the machine's own pip settings choose its CPU or GPU build.
 setup: $(UV)
-	$(UV) sync --quiet --locked --inexact --extra dlib --extra evaluate --extra postgres --extra cluster --python $(PYTHON)
+	$(UV) sync --quiet --locked --inexact --compile-bytecode --extra dlib --extra evaluate --extra postgres --extra cluster --python $(PYTHON)
 	$(BIN)/python -m pip install --quiet --quiet $(TORCH)
+	$(BIN)/python -m compileall -q streamwatch
 
 $(UV):
 	$(PYTHON) -m venv .bootstrap
@@ -40,6 +42,9 @@ evaluate: setup
 	$(BIN)/streamwatch evaluate
 
 benchmark: setup
-	$(BIN)/python benchmarks/replay.py
 	tests/install-servers.sh
-	PYTHONPATH=tests $(BIN)/python benchmarks/alert_delay.py
+	for each in $(BENCHMARKS); do PYTHONPATH=tests $(BIN)/python benchmarks/$$each.py || exit; done
+
+drill: setup
+	tests/install-servers.sh
+	PYTHONPATH=tests $(BIN)/python benchmarks/drill.py

@@ -24,6 +24,8 @@ from streamwatch.matching.evidence import Evidence
 from streamwatch.matching.search import Gallery
 from streamwatch.pipeline.recogniser import Recogniser
 from streamwatch.store.database import Store
+from streamwatch.transport.link import Link
+from streamwatch.transport.sender import Sender
 
 FIT = """
 import numpy as np
@@ -83,13 +85,14 @@ def start_time(folder, people):
     folder.mkdir()
     add_people(Store(folder / "state"), Recogniser(Matching()), people)
     os.sync()
-    service, started = (
-        Service(folder, "matcher", f'transport.address = "tcp://127.0.0.1:{free_port()}"'),
-        time.monotonic(),
-    )
-    with service:
-        service.expect(lambda: "Started" in service.log)
-        return time.monotonic() - started, usage_of(service.process.pid)[1]
+    address, first = f"tcp://127.0.0.1:{free_port()}", tracklet([view(5, 2), view(5, 4)])
+    service, started = Service(folder, "matcher", f'transport.address = "{address}"'), time.monotonic()
+    with service, Sender(Link(address), "benchmark") as sender:
+        sender.offer(first)
+        sender.flush()
+        elapsed = time.monotonic() - started
+        time.sleep(3)
+        return elapsed, usage_of(service.process.pid)[1]
 
 
 def main(folder):
@@ -115,7 +118,7 @@ def main(folder):
     row("`enroll`, 1,000 LFW photos", f"{cost.wall:.1f} s ({cost.cpu:.1f} s of CPU)")
     for people in 10_000, 100_000:
         row(
-            f"`matcher` until ready, {people:,} people",
+            f"`matcher` until its first verdict, {people:,} people",
             "{:.1f} s, {:.0f} MB".format(*start_time(folder / str(people), people)),
         )
     row("`--help`", f"{timed('-m', 'streamwatch', '--help').wall:.2f} s")

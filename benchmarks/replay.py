@@ -40,8 +40,10 @@ CLIPS = {
 }
 
 
-def replayed(clip, *options):
-    cost = timed("-m", "streamwatch", "replay", clip, "--gallery", scenes.gallery(), "--json", *options)
+def replayed(clip, *options, one_core=True):
+    cost = timed(
+        "-m", "streamwatch", "replay", clip, "--gallery", scenes.gallery(), "--json", *options, one_core=one_core
+    )
     return cost, {json.loads(line)["person"] for line in cost.output.splitlines()}
 
 
@@ -65,9 +67,9 @@ def main(folder):
         lost = f", of whom {len(thorough - found)} not found" * bool(thorough - found)
         row(name, f"{ours:.2f}", f"{peer:.1f}", f"{peer / ours:.1f}", len(found), f"{len(thorough)}{lost}")
 
-    table("Footage, a fifth of it busy", "CPU, s", "Elapsed, s", "Largest process, MB")
+    table("One file on all cores, a fifth of it busy", "CPU, s", "Elapsed, s", "Largest process, MB")
     for loops in 3, 30:
-        cost = replayed(loop(scenes.filmed(folder, scenes.fifth), folder / "long.mp4", loops))[0]
+        cost = replayed(loop(scenes.filmed(folder, scenes.fifth), folder / "long.mp4", loops), one_core=False)[0]
         row(f"{loops * scenes.SECONDS // 60} min", f"{cost.cpu:.1f}", f"{cost.wall:.1f}", f"{cost.megabytes:.0f}")
 
 

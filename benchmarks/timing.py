@@ -33,11 +33,13 @@ def setting(name):
     return Path(os.environ[name])
 
 
-def timed(*arguments):
+def timed(*arguments, one_core=False):
     """The cost of a Python process from its start to its exit, with those that it starts."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         command, started = [sys.executable, *map(str, arguments)], time.monotonic()
         process = subprocess.Popen(command, stdout=output, stderr=errors, env=os.environ | ONE_THREAD)
+        if one_core:
+            os.sched_setaffinity(process.pid, {min(os.sched_getaffinity(0))})
         _, status, usage = os.wait4(process.pid, 0)
         wall, process.returncode = time.monotonic() - started, status
         for file in output, errors:

@@ -20,7 +20,7 @@ JITTER = 0.06
 SHORTEST_INTERVAL = 0.3
 """With keyframes closer than this, looking at each one saves nothing."""
 MAX_HELD_BYTES = 32 << 20
-USUAL_PACKETS, FEWEST_USUAL = 45, 8
+QUIET_STRETCHES = 30
 SWELLING, LEAST_SWELLING_BYTES = 1.25, 40
 
 
@@ -36,6 +36,23 @@ class Undecoded(NamedTuple):
     pts: int | None
 
 
+class _Sizes:
+    """Learns how large packets get while nothing happens, from one keyframe to the next."""
+
+    def __init__(self) -> None:
+        self._peaks: deque[int] = deque(maxlen=QUIET_STRETCHES)
+        self._peak, self.quiet = 0, False
+
+    def next_stretch(self) -> None:
+        if self.quiet and self._peak:
+            self._peaks.append(self._peak)
+        self._peak, self.quiet = 0, True
+
+    def swollen(self, size: int) -> bool:
+        self._peak = max(self._peak, size)
+        return not self._peaks or size > SWELLING * max(self._peaks) + LEAST_SWELLING_BYTES
+
+
 class Dozer:
     def __init__(self, stream: av.VideoStream, settings: Speed, zones: Zones | None = None) -> None:
         self.decoder = Decoder(stream.codec_context)
@@ -44,7 +61,7 @@ class Dozer:
         self._gate = MotionGate(zones)
         self._held: list[Packet] = []
         self._held_bytes = 0
-        self._usual_sizes: deque[int] = deque(maxlen=USUAL_PACKETS)
+        self._sizes = _Sizes()
         self._step = 1 / float(stream.guessed_rate or ASSUMED_RATE)
         self._time = self._last_seen = 0.0
         self._keyframe_time, self._interval = -math.inf, 0.0
@@ -54,7 +71,9 @@ class Dozer:
         """Every packet comes out in the end, as one or the other. An empty one ends the stream."""
         stamp = packet.pts if packet.dts is None else packet.dts
         self._time = self._time + self._step if stamp is None else float(stamp * packet.time_base)
+        self._sizes.quiet &= need is Need.CHANGES
         if packet.is_keyframe:
+            self._sizes.next_stretch()
             self._interval, self._keyframe_time = self._time - self._keyframe_time, self._time
             if self._scout is None:  # The next keyframe needs something to be compared with.
                 self._looks_the_same(packet)
@@ -83,7 +102,7 @@ class Dozer:
         if need is Need.NOTHING:
             return True
         # The encoder spends a few frames after each keyframe on refining it.
-        if need is Need.CHANGES and self._time - self._keyframe_time > 2.5 * self._step and self._swollen(packet.size):
+        if self._time - self._keyframe_time > 2.5 * self._step and self._sizes.swollen(packet.size):
             self._awake_until = self._time + AWAKE_SECONDS
         next_keyframe = self._keyframe_time + self._interval
         return (
@@ -98,12 +117,6 @@ class Dozer:
 
     def _within_reach(self, time: float) -> bool:
         return 0 < time - self._last_seen <= self._longest_skip * (1 + JITTER)
-
-    def _swollen(self, size: int) -> bool:
-        usual = self._usual_sizes
-        swollen = len(usual) < FEWEST_USUAL or size > SWELLING * max(usual) + LEAST_SWELLING_BYTES
-        usual.append(size)
-        return swollen
 
     def _looks_the_same(self, keyframe: Packet) -> bool:
         self._scout = self._scout or self.decoder.twin()

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize
 
 from streamwatch.arrays import Floats
 
@@ -104,6 +103,8 @@ def learn(
     residuals_for: Callable[[Weights], Floats], genuine: Floats, start: Weights, trials: int = 60
 ) -> tuple[Weights, Floats]:
     """The weights, and the discriminant that goes with them, that best pick the `genuine` entry of each probe."""
+    from scipy.optimize import minimize  # Slow to import, and matching has no need of it.
+
     extra_cameras = len(start.cameras) - 1
 
     def weights_at(point: Floats) -> Weights:

@@ -1,5 +1,6 @@
 """Scores probes against a gallery: compare, allow for how common each face is, and turn the result into evidence."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -115,11 +116,13 @@ class Search:
         self._model = model
         self._stretch = model.stretch(method)
         self._bands: dict[int, BandSearch] = {}
+        self._preparing = [threading.Lock() for _ in model.bands]
 
     def band(self, number: int) -> BandSearch:
-        if number not in self._bands:
-            band = self._model.bands[number]
-            self._bands[number] = BandSearch(band, self.method, self._model.cohort, self.gallery.features)
+        with self._preparing[number]:
+            if number not in self._bands:
+                band = self._model.bands[number]
+                self._bands[number] = BandSearch(band, self.method, self._model.cohort, self.gallery.features)
         return self._bands[number]
 
     def evidence(self, probe: Probe) -> Floats:

@@ -38,7 +38,7 @@ class Worker:
         self._gate = MotionGate(self._zones)
         self.bounds: Region | None = None
         self.time = 0.0
-        self._stirring = True
+        self._stirring = False
         self.frames_analysed = self.faces_seen = 0
         self._tracker = Tracker(track_ids)
         self._looked_for: dict[Track, float] = {}
@@ -62,11 +62,12 @@ class Worker:
         self._next_follow = time + FOLLOW_INTERVAL
         self.frames_analysed += 1
         # A change of resolution moves every box.
-        tracklets = self._close(self._tracker.end_all()) if frame.bounds != self.bounds else []
+        new_view = frame.bounds != self.bounds
+        tracklets = self._close(self._tracker.end_all()) if new_view else []
         self.bounds, regions = frame.bounds, []
         if self._next_search <= time < self._until:
             regions = self._gate.changed(frame.luma)
-            self._stirring = bool(regions)
+            self._stirring = bool(regions) and not new_view
             wait = sum(region.area for region in regions) / SEARCH_PIXELS_PER_SECOND
             self._next_search = time + min(max(wait, SEARCH_INTERVALS[0]), SEARCH_INTERVALS[1])
         # After a hole in the footage, whoever stands in the same place need not be the same person.

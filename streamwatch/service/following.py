@@ -29,10 +29,11 @@ class WatchlistFollower(threading.Thread):
 
     def run(self) -> None:
         metrics.WATCHLIST.set(len(self.search.gallery.names))
+        self._prepared(self.search)
         while not self._stopping.wait(POLL_SECONDS):
             try:
                 if (version := self._current_version()) != self._version:
-                    self.search, self._version = self._load(), version
+                    self.search, self._version = self._prepared(self._load()), version
                     metrics.WATCHLIST.set(len(self.search.gallery.names))
             except StoreError:
                 metrics.STORE_FAILURES.inc()
@@ -41,11 +42,14 @@ class WatchlistFollower(threading.Thread):
         with self._store.reading() as connection:
             return audit.last_watchlist_change(connection), people.next_expiry(connection, time.time())
 
+    def _prepared(self, search: Search) -> Search:
+        for band in range(len(self.recogniser.model.bands)) if search.gallery.names else ():
+            search.band(band)
+        return search
+
     def _load(self) -> Search:
         search = self.recogniser.search(load_gallery(self._store, self.recogniser.encoders, time.time(), save=True))
         if count := len(search.gallery.names):
-            for band in range(len(self.recogniser.model.bands)):
-                search.band(band)
             log.info("Watchlist: looking for %d", count)
         else:
             log.warning("Watchlist: nobody is enrolled, so there will be no alerts; use `streamwatch enroll`")

@@ -4,10 +4,10 @@ import logging
 import socket
 import ssl
 import threading
-import time
 from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import cache
 
-import uvicorn
 from prometheus_client import CollectorRegistry
 
 from streamwatch.config import Config, Web
@@ -16,11 +16,9 @@ from streamwatch.faces.encoders import Encoders
 from streamwatch.faces.enrolment import Enroller
 from streamwatch.service.role import Role
 from streamwatch.store.database import Store
-from streamwatch.web import app
-from streamwatch.web.site import Site
 
 log = logging.getLogger(__name__)
-STOP_SECONDS = 2
+STOP_SECONDS = 3
 
 
 class PageRole(Role):
@@ -28,50 +26,48 @@ class PageRole(Role):
 
     def __init__(self, config: Config, listening: socket.socket) -> None:
         super().__init__()
-        self._web = web = config.web
-        self._site = Site(Store.of(config), web.page or "", Enroller(Encoders(config.matching.encoder)))
-        settings = uvicorn.Config(
-            app.create(self._site),
-            log_config=None,
-            access_log=False,  # Addresses hold names.
-            server_header=False,
-            lifespan="off",
-            ws="none",
-            forwarded_allow_ips=web.proxies,
-            timeout_graceful_shutdown=STOP_SECONDS,
-        )
-        settings.load()
-        settings.ssl = self._tls = (
-            _with_certificate(ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), web) if web.certificate else None
-        )
-        self._server = uvicorn.Server(settings)
-        self._serving = threading.Thread(target=self._server.run, args=([listening],), name="page", daemon=True)
-        self._serving.start()
-        log.info("The page is at %s", web.page)
+        self._web, self._listening, self._running = config.web, listening, ExitStack()
+        self._tls = _with_certificate(None, config.web) if config.web.certificate else None
+        self._store = self._running.enter_context(closing(Store.of(config)))
+        self._serving: threading.Thread | None = None
+        self._enroller: Callable[[], Enroller]
+        self.prepare(config)()
 
     def prepare(self, config: Config) -> Callable[[], None]:
-        enroller = Enroller(Encoders(config.matching.encoder))
         if self._tls:  # A renewed certificate is tried first, so that a bad one leaves the old in use.
-            _with_certificate(ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), self._web)
+            _with_certificate(None, self._web)
             _with_certificate(self._tls, self._web)
-        return lambda: setattr(self._site, "enroller", enroller)
+        return lambda: setattr(self, "_enroller", cache(lambda: Enroller(Encoders(config.matching.encoder))))
 
     def step(self) -> None:
-        time.sleep(0.2)
+        self._serving = self._serving or self._serve()
+        self._serving.join(0.2)
         if not self._serving.is_alive():
             raise RuntimeError("the page's thread has ended")
 
     def close(self) -> None:
-        self._server.should_exit = True
-        self._serving.join(STOP_SECONDS + 1)
-        self._site.store.close()
+        self._running.close()
 
     def not_ready(self) -> str | None:
         return None
 
+    def _serve(self) -> threading.Thread:
+        # Slow to import, and matching should not wait for that. Callers queue at the socket meanwhile.
+        from streamwatch.web.server import Server
+        from streamwatch.web.site import Site
 
-def _with_certificate(context: ssl.SSLContext, web: Web) -> ssl.SSLContext:
+        server = Server(Site(self._store, self._web.page or "", lambda: self._enroller()), self._tls, self._web.proxies)
+        thread = threading.Thread(target=server.serve, args=(self._listening,), name="page", daemon=True)
+        thread.start()
+        self._running.callback(thread.join, STOP_SECONDS)
+        self._running.callback(server.stop)
+        log.info("The page is at %s", self._web.page)
+        return thread
+
+
+def _with_certificate(context: ssl.SSLContext | None, web: Web) -> ssl.SSLContext:
     assert web.certificate is not None
+    context = context or ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
         context.load_cert_chain(web.certificate, web.key, password="")
     except ssl.SSLError:

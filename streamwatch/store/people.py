@@ -194,7 +194,7 @@ def templates(connection: Connection, current_at: float | None) -> list[Template
     query = select(photos.c.id, people.c.name, photos.c.encoder, photos.c.features).join(people)
     if current_at is not None:
         query = query.where(or_(people.c.expires.is_(None), people.c.expires > current_at))
-    return [Template(*row) for row in connection.execute(query.order_by(photos.c.person_id, photos.c.id))]
+    return [Template(*row) for row in connection.execute(query.order_by(photos.c.person_id, photos.c.id)).all()]
 
 
 def set_features(connection: Connection, photo_id: int, encoder: str, features: Floats) -> None:

@@ -117,9 +117,9 @@ def enrol_view(site: Here, alert_id: str, number: Id, user: Administrator) -> di
         alert = alerts.require(connection, alert_id)
         if alert.state != "confirmed":
             raise InputError("only a view of a confirmed alert can be added")
-        portrait = site.enroller.from_view(check_size(_view(connection, alert, number)))
+        portrait = site.enroller().from_view(check_size(_view(connection, alert, number)))
         new = [(pack_photo(portrait.view), portrait.features)]
-        added = people.add_photos(connection, alert.person_id, new, site.enroller.encoders.key, user.name)
+        added = people.add_photos(connection, alert.person_id, new, site.enroller().encoders.key, user.name)
     return {"added": added, "flaw": portrait.flaw}
 
 

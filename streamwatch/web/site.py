@@ -1,6 +1,7 @@
 """What every route needs."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -17,7 +18,8 @@ class Site:
     store: Store
     page: str
     """Where users reach it."""
-    enroller: Enroller
+    enroller: Callable[[], Enroller]
+    """For the encoder of the settings in force."""
     throttle: Throttle = field(default_factory=Throttle)
     reading_photo: threading.Lock = field(default_factory=threading.Lock)
     """A large photo takes hundreds of megabytes, so only one is open at a time."""

@@ -82,14 +82,14 @@ def show_photo(site: Here, person_id: Id, photo_id: Id) -> Response:
 @router.post("/faces")
 def find_faces(site: Here, photo: Photo, _: Administrator) -> dict[str, Any]:
     """The faces in a photo, largest first, and which of them it is clearly of. Nothing is stored."""
-    portraits, described = site.enroller.portraits, []
+    portraits, described = site.enroller().portraits, []
     with site.reading_photo:
         image = read_photo(io.BytesIO(photo.image))
         faces = portraits.faces(image)[:MOST_FACES]
         views = [portraits.view(image, face) for face in faces]
     for number, view in enumerate(views):
         try:
-            usable, flaw = True, site.enroller.from_view(check_size(view)).flaw
+            usable, flaw = True, site.enroller().from_view(check_size(view)).flaw
         except InputError as error:
             usable, flaw = False, str(error)
         picture = base64.b64encode(jpeg(tile(view.shot))).decode()
@@ -114,13 +114,13 @@ def enrol_person(site: Here, new: NewPerson, user: Administrator) -> dict[str, A
                 409, "someone of this name is enrolled already; add the photos to them, or choose another name"
             )
         person_id = people.put(connection, name, details, user.name)
-        people.add_photos(connection, person_id, _packed(portraits), site.enroller.encoders.key, user.name)
+        people.add_photos(connection, person_id, _packed(portraits), site.enroller().encoders.key, user.name)
     return show_person(site, person_id) | {"flaws": [portrait.flaw for portrait in portraits]}
 
 
 @router.post("/people/{person_id}/photos")
 def add_photos(site: Here, person_id: Id, new: Photos, user: Administrator) -> dict[str, Any]:
-    key = site.enroller.encoders.key
+    key = site.enroller().encoders.key
     with site.store.reading() as connection:
         known = people.features_of(connection, person_id, key)
     portraits = _portraits(site, new, known)
@@ -166,7 +166,7 @@ def _portraits(site: Site, new: Photos, known: list[Floats]) -> list[Portrait]:
     for number, photo in enumerate(new.photos, 1):
         try:
             with site.reading_photo:
-                portraits.append(site.enroller.portrait(io.BytesIO(photo.image), photo.face))
+                portraits.append(site.enroller().portrait(io.BytesIO(photo.image), photo.face))
         except InputError as error:
             raise InputError(f"photo {number}: {error}") from None
     fits = belong_together(np.array([*known, *(portrait.features for portrait in portraits)]), len(known))
