@@ -31,7 +31,7 @@ from streamwatch.pipeline.recogniser import Recogniser
 from streamwatch.ptz import geometry
 from streamwatch.ptz.mount import RECALIBRATE
 from streamwatch.ptz.onvif import Onvif, PtzError
-from streamwatch.store import people
+from streamwatch.store import people, users
 from streamwatch.store.database import Store
 from streamwatch.transport import keys, wire
 from streamwatch.transport.link import Link
@@ -64,6 +64,8 @@ def examine(config: Config, role: str, pictures: Path | None) -> Iterator[Findin
             checks["matcher" + f" {number}" * (number > 1)] = partial(_matcher, config, address)
     else:
         checks |= {"model": partial(_model, config), "watchlist": partial(_watchlist, config)}
+        if config.web.enabled:
+            checks["page"] = partial(_page, config)
         try:
             checks |= {
                 f"sink {sink.name}": partial(_sink, sink) for sink in open_sinks(config) if sink.name != LOG_SINK
@@ -178,6 +180,11 @@ def _watchlist(config: Config) -> str:
     if config.rules and (unrouted := lists - routed):
         raise InputError(f'no [[rule]] covers the list "{min(unrouted)}", so its alerts reach no sink')
     return f"{len(current)} enrolled, on {', '.join(sorted(lists))}"
+
+
+def _page(config: Config) -> str:
+    with Store.existing(config).reading() as connection:
+        return f"at {config.web.page}" + "; to log in, run `streamwatch users add`" * (not users.listed(connection))
 
 
 def _sink(sink: Sink) -> str:

@@ -10,7 +10,7 @@ from streamwatch.store.database import Store
 from streamwatch.store.schema import alerts, outbox, receipts
 
 DAY = 86_400
-FIRST_TO_GO = {"rejected": 0, "withdrawn": 1, "open": 2, "confirmed": 3}
+FIRST_TO_GO = {"rejected": 0, "withdrawn": 1, "quieted": 2, "open": 3, "confirmed": 4}
 BATCH = 500
 LEAP_SECONDS = 600
 

@@ -9,6 +9,7 @@ from streamwatch.web import app
 from streamwatch.web.site import Site
 
 STOP_SECONDS = 2
+MOST_CONNECTIONS = 500
 
 
 class Server:
@@ -20,6 +21,7 @@ class Server:
             server_header=False,
             lifespan="off",
             ws="none",
+            limit_concurrency=MOST_CONNECTIONS,
             forwarded_allow_ips=proxies,
             timeout_graceful_shutdown=STOP_SECONDS,
         )

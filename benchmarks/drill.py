@@ -1,0 +1,261 @@
+"""Two workers, two matchers and PostgreSQL, under one fault after another. Exits with 1 if a promise was broken.
+
+Usage, as root so that it can mount a small disk: python benchmarks/drill.py [MINUTES]
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from relay import Relay
+from servers import Hook, Postgres, Service, database_settings, free_port, wait_for
+from support import clip, walker, with_samples
+from timing import row, table, usage_of
+
+from streamwatch.config import Matching
+from streamwatch.errors import StoreError
+from streamwatch.pipeline.recogniser import Recogniser
+from streamwatch.pipeline.watchlist import load_gallery
+from streamwatch.store import alerts, outbox
+from streamwatch.store.database import Store
+
+FAULT_SECONDS, CALM_SECONDS = 14, 10
+MOST_GROWTH_MB, MOST_GROWTH_FILES = 20, 10
+CLOCK_STEPS = (3600, -3600, 40 * 86_400)
+# Steps the wall clock of each process that loads it, and leaves the machine's alone.
+SITECUSTOMIZE = """
+import mmap, os, struct, time
+with open(os.environ["DRILL_CLOCK"], "rb") as file:
+    step, real = mmap.mmap(file.fileno(), 8, prot=mmap.PROT_READ), time.time
+time.time = lambda: real() + struct.unpack("d", step)[0]
+time.time_ns = lambda: int(time.time() * 1e9)
+"""
+
+
+class Drill:
+    def __init__(self, folder, running):
+        self.folder, self.recogniser, self.acknowledged = folder, Recogniser(Matching()), {}
+        self.seen_in_store, self.usage = set(), {}
+        (folder / "sitecustomize.py").write_text(SITECUSTOMIZE)
+        self.disk = folder / "disk"
+        self.disk.mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=600m", "tmpfs", self.disk], check=True)
+        running.callback(subprocess.run, ["umount", "--lazy", self.disk])
+        self.postgres, self.hook = running.enter_context(Postgres(self.disk)), running.enter_context(Hook())
+        database = self.postgres.database()
+        self.store = with_samples(Store(folder, database), self.recogniser)
+        addresses = [f"tcp://127.0.0.1:{free_port()}" for _ in range(2)]
+        sinks = f'{database_settings(database)}[[webhook]]\nurl = "{self.hook.url}"'
+        self.matchers = [
+            self._service("matcher", n, f'transport.address = "{each}"\n{sinks}') for n, each in enumerate(addresses)
+        ]
+        walks = [
+            walker(person, 4 * n + 1, 4 * n + 3, photo=2, depth=(2.6, 2.1))
+            for n, person in enumerate((5, 2, 10, 26, 30, 35, 21, 3))
+        ]
+        footage = clip(folder / "door.mp4", walks, seconds=36)
+        cameras = "".join(
+            f'[[camera]]\nname = "{name}"\nsource = "{footage}"\nloop = true\n' for name in ("front", "back")
+        )
+        self.relays = [[Relay(address, self._note) for address in addresses] for _ in range(2)]
+        self.workers = []
+        for n, relays in enumerate(self.relays):
+            for relay in relays:
+                relay.start()
+            listed = ", ".join(f'"{relay.address}"' for relay in relays)
+            self.workers.append(
+                self._service("worker", n, f'node = "node{n}"\ntransport.address = [{listed}]\n{cameras}')
+            )
+        for service in self.services:
+            running.enter_context(service)
+
+    @property
+    def services(self):
+        return [*self.matchers, *self.workers]
+
+    def _service(self, kind, number, settings):
+        (clock := self.folder / f"{kind}{number}.clock").write_bytes(bytes(8))
+        service = Service(self.folder, kind, settings, PYTHONPATH=str(self.folder), DRILL_CLOCK=str(clock))
+        service.clock, service.name = clock, f"{kind} {number + 1}"
+        return service
+
+    def _note(self, message):
+        self.acknowledged[message.node, message.sender, message.sequence] = message
+
+    def kill(self, service):
+        service.kill()
+        self.wait(FAULT_SECONDS)
+        service.start()
+
+    def freeze(self, service):
+        os.killpg(service.process.pid, signal.SIGSTOP)
+        self.wait(FAULT_SECONDS)
+        os.killpg(service.process.pid, signal.SIGCONT)
+
+    def hit_camera(self, worker, number):
+        os.kill(worker.descendants()[-1], number)
+        self.wait(FAULT_SECONDS)
+
+    def cut(self, relays):
+        for cut in True, False:
+            for relay in relays:
+                relay.cut = cut
+            self.wait(FAULT_SECONDS * cut)
+
+    def step_clock(self, service, seconds):
+        for step in seconds, 0:
+            with service.clock.open("r+b") as file:
+                file.write(np.float64(step).tobytes())
+            # Long enough for a matcher to look for expired alerts.
+            self.wait(0 if not step else 65 if step > 86_400 and service in self.matchers else FAULT_SECONDS)
+
+    def crash_database(self):
+        self.postgres.stop()
+        self.wait(FAULT_SECONDS)
+        self.postgres.start()
+
+    def freeze_database(self):
+        pid = (self.postgres.folder / "data" / "postmaster.pid").read_text().split()[0]
+        pids = [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+        for number in signal.SIGSTOP, signal.SIGCONT:
+            for each in pids:
+                with suppress(ProcessLookupError):
+                    os.kill(int(each), number)
+            time.sleep(FAULT_SECONDS * (number == signal.SIGSTOP))
+
+    def fill_disk(self):
+        with suppress(OSError), (self.disk / "filler").open("wb", 0) as filler:
+            while True:
+                filler.write(bytes(1 << 20))
+        self.wait(2 * FAULT_SECONDS)
+        (self.disk / "filler").unlink()
+        if not (self.postgres.folder / "data" / "postmaster.pid").exists():  # It gives up if it cannot write its log.
+            self.postgres.start()
+
+    def faults(self):
+        """The second matcher and worker are killed only in the first round, so that a leak has time to show."""
+        relays = [relay for pair in self.relays for relay in pair]
+        for turn in count():
+            for service in self.services if turn == 0 else self.services[::2]:
+                yield "process killed", partial(self.kill, service)
+            for service in self.services:
+                yield "process frozen", partial(self.freeze, service)
+                yield "clock stepped", partial(self.step_clock, service, CLOCK_STEPS[turn % len(CLOCK_STEPS)])
+            for number in signal.SIGKILL, signal.SIGSTOP:
+                yield "camera killed or frozen", partial(self.hit_camera, self.workers[0], number)
+            for some in relays[::2], relays[1::2], relays:
+                yield "link cut", partial(self.cut, some)
+            yield "disk filled", self.fill_disk
+            yield "database crashed or frozen", self.crash_database
+            yield "database crashed or frozen", self.freeze_database
+
+    def wait(self, seconds):
+        time.sleep(seconds)
+        with suppress(StoreError), self.store.reading() as connection:
+            self.seen_in_store |= {alert.id for alert in alerts.summaries(connection)}
+
+    def sample(self):
+        for service in self.services[1::2]:
+            with suppress(OSError):
+                family = np.array([usage_of(pid) for pid in (service.process.pid, *service.descendants())])
+                self.usage.setdefault(service, []).append((service.process.pid, *family.sum(0)[1:]))
+
+    def settle(self):
+        for worker in self.workers:
+            worker.process.terminate()
+            worker.process.wait(30)
+
+        def delivered():
+            with self.store.reading() as connection:
+                return not outbox.sizes(connection)
+
+        wait_for(delivered, 60)
+
+    def findings(self):
+        """Each with the number that broke it."""
+        with self.store.reading() as connection:
+            stored = alerts.summaries(connection)
+            tracks = Counter(
+                (a.node, a.best.source, a.best.person, s.track)
+                for a in stored
+                for s in {x.track: x for x in alerts.load(connection, a.id).sightings}.values()
+            )
+        search, judges, due = (
+            self.recogniser.search(load_gallery(self.store, self.recogniser.encoders, None, False)),
+            {},
+            [],
+        )
+        for message in self.acknowledged.values():
+            verdicts = judges.setdefault(message.node, self.recogniser.matcher(search)).judge(message.body)
+            due += [(message.node, verdict) for verdict in verdicts if verdict.person and verdict.final]
+        missing = sum(
+            not any(
+                (a.node, a.best.source, a.best.person) == (node, v.source, v.person)
+                and a.best.start <= v.start
+                and v.end <= a.best.end
+                for a in stored
+            )
+            for node, v in due
+        )
+        ids, sent = {alert.id for alert in stored}, Counter((m["id"], m["state"]) for m in self.hook.messages())
+        logs = "".join(service.log for service in self.services)
+        yield (
+            f"Of {len(self.acknowledged):,} acknowledged tracklets, could not be judged",
+            logs.count("could not be judged"),
+        )
+        yield f"Of their {len(due):,} matching tracks, in no stored alert", missing
+        yield f"Of {len(stored):,} stored alerts, lost again", len(self.seen_in_store - ids)
+        yield "Tracks in two alerts", sum(times > 1 for times in tracks.values())
+        yield (
+            f"Alerts never delivered ({sent.total() - len(sent)} messages came twice)",
+            len(ids - {key for key, _ in sent}),
+        )
+        yield "Alerts delivered and not stored", len({key for key, _ in sent} - ids)
+        yield (
+            "Tracebacks, and processes that ended by themselves",
+            logs.count("Traceback") + sum(m.process.poll() is not None for m in self.matchers),
+        )
+        for service, samples in self.usage.items():
+            life = np.array([sample[1:] for sample in samples if sample[0] == samples[-1][0]])
+            _, early, _, late = (np.median(part, 0) for part in np.array_split(life, 4))
+            text = f"Leaks in {service.name}: " + "{:.0f} to {:.0f} MB, {:.0f} to {:.0f} open files".format(
+                *np.c_[early, late].ravel()
+            )
+            yield text, int((late - early > (MOST_GROWTH_MB, MOST_GROWTH_FILES)).sum())
+
+
+def main(minutes):
+    with ExitStack() as running:
+        folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
+        folder.chmod(0o711)
+        drill, done, deadline = Drill(folder, running), Counter(), time.monotonic() + 60 * minutes
+        for name, fault in drill.faults():
+            drill.wait(CALM_SECONDS)
+            drill.sample()
+            if time.monotonic() > deadline:
+                break
+            fault()
+            done[name] += 1
+        drill.settle()
+        print(f"{minutes:g} minutes: " + ", ".join(f"{name} {times} times" for name, times in done.items()))
+        table("Check", "Failures")
+        findings = list(drill.findings())
+        for finding in findings:
+            row(*finding)
+        if broken := any(failures for _, failures in findings):
+            for service in drill.services:
+                print(f"\n{service.name}\n{service.log}", file=sys.stderr)
+    sys.exit(broken)
+
+
+if __name__ == "__main__":
+    main(float(sys.argv[1]) if sys.argv[1:] else 30)
