@@ -71,7 +71,9 @@ def test_a_visit_between_two_keyframes_shows_in_the_packets_sizes(replay, tmp_pa
 def test_a_sleeping_camera_decodes_nothing_and_wakes_with_whole_pictures(tmp_path):
     with av.open(clip(tmp_path / "a.mp4", [walker(5, end=3)], seconds=3)) as file, av.open(tmp_path / "a.mp4") as again:
         dozer, packets = Dozer(file.streams.video[0], Speed()), list(file.demux())
+        dozer.decoder.lose()
         asleep = [each for packet in packets[:25] for each in dozer.feed(packet, Need.NOTHING)]
+        assert not dozer.decoder.damaged
         awake = list(dozer.feed(packets[25], Need.EVERY_FRAME))
         assert len(asleep) == 20 and not any(isinstance(each, av.VideoFrame) for each in asleep)
         assert np.array_equal(awake[-1].to_ndarray(), list(again.decode())[25].to_ndarray())

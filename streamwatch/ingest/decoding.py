@@ -35,7 +35,7 @@ class Decoder:
         """Give up the frames still inside, and be ready to go on from any later keyframe."""
         frames = [] if self._restarted else list(self.decode(cast(Packet, av.Packet())))
         self._codec.flush_buffers()
-        self._restarted = True
+        self._restarted, self.damaged, self._lost_at = True, False, None
         return frames
 
     def predates_restart(self, packet: Packet) -> bool:

@@ -120,8 +120,9 @@ class Dozer:
 
     def _looks_the_same(self, keyframe: Packet) -> bool:
         self._scout = self._scout or self.decoder.twin()
+        losses = self._scout.losses
         frames = [*self._scout.decode(keyframe), *self._scout.restart()]
-        if len(frames) != 1 or self._scout.damaged:
+        if len(frames) != 1 or frames[0].is_corrupt or self._scout.losses > losses:
             return False
         return not self._gate.changed(Frame(frames[0], 0, rotation=self.decoder.rotation).luma)
 

@@ -1,7 +1,7 @@
 """The worker loop of a pair: the master's tracks steer the slave, whose views then join them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -32,6 +32,10 @@ USUAL_SLAVE_WIDTH = 1280
 NUMBERS_PER_TRACK = 1 << 24
 
 
+def _best(views: Iterable[View], most: int) -> list[View]:
+    return sorted(views, key=lambda view: -view.confidence * view.eye_distance)[:most]
+
+
 @dataclass
 class _CloseUp:
     """One of the slave's tracks."""
@@ -59,7 +63,7 @@ class _Joint:
     paused: bool = False
 
     def look(self, update: Tracklet, final: bool, paused: bool) -> Tracklet:
-        views = (*self.close, *self.latest.views[: MAX_VIEWS - len(self.close)])
+        views = (*self.close, *_best(self.latest.views, MAX_VIEWS - len(self.close)))
         self.looks += 1
         paused, self.paused = paused and not self.paused, paused or self.paused
         end = max(self.latest.end, update.end)
@@ -194,8 +198,7 @@ class PairWorker:
             others = [
                 view for view in joint.close if view.number // NUMBERS_PER_TRACK != views[0].number // NUMBERS_PER_TRACK
             ]
-            best_first = sorted(views + others, key=lambda view: -view.confidence * view.eye_distance)
-            joint.close = best_first[: MAX_VIEWS - EARLY_VIEWS]
+            joint.close = _best(views + others, MAX_VIEWS - EARLY_VIEWS)
             return joint.look(update, final=False, paused=ending)
         close_up.alone = True
         box = np.array(views[0].box)

@@ -11,6 +11,7 @@ from streamwatch.transport.wire import CameraDetails
 
 log = logging.getLogger(__name__)
 RATE_REPORTS, RECENT_TRACKS = 20, 200
+LONGEST_TROUBLE = 500
 
 
 class CameraMeter:
@@ -57,7 +58,8 @@ class CameraMeter:
         sizes = list(self._eye_distances)
         low, middle, high = statistics.quantiles(sizes * 2, method="inclusive") if sizes else (0, 0, 0)
         rate = (after - before) / max(until - since, 1)
-        return CameraDetails(self._last.trouble, rate, self._delay, len(sizes), (low, middle, high), steering)
+        trouble = self._last.trouble and self._last.trouble[:LONGEST_TROUBLE]
+        return CameraDetails(trouble, rate, self._delay, len(sizes), (low, middle, high), steering)
 
 
 class SteeringMeter:

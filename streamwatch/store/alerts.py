@@ -46,7 +46,9 @@ class Filter:
 
     def conditions(self) -> Iterator[ColumnElement[bool]]:
         if self.person is not None:
-            yield alerts.c.person_id == select(people.c.id).where(people.c.name == self.person).scalar_subquery()
+            yield alerts.c.person_id.in_(
+                select(people.c.id).where(func.lower(people.c.name) == func.lower(self.person))
+            )
         if self.list is not None:
             yield alerts.c.person_id.in_(select(people.c.id).where(people.c.list == self.list))
         for column, wanted in (alerts.c.source, self.source), (alerts.c.state, self.state):
