@@ -34,17 +34,26 @@ def measure(clip, cameras, seconds):
                     np.array([usage_of(pid) for pid in processes]),
                     service.metric("frames_received_total"),
                 )
+                at_start = service.metric("frames_dropped_total")
                 time.sleep(seconds)
                 after = np.array([usage_of(pid) for pid in processes])
                 received = service.metric("frames_received_total") - received
-                dropped = service.metric("frames_dropped_total", reason="slow"), service.metric("frames_dropped_total")
+                dropped = f"{service.metric('frames_dropped_total') - at_start:.0f} of {received:.0f} ({at_start:.0f})"
     cores = (after - before)[:, 0].sum() / seconds
     memory = f"{after[-cameras:, 1].max():.0f}", f"{after[:, 1].sum():.0f}"
-    return f"{cores:.2f}", f"{cores / cameras / decoding:.2f}", f"{dropped[1]:.0f} of {received:.0f}", *memory
+    return f"{cores:.2f}", f"{cores / cameras / decoding:.2f}", dropped, *memory
 
 
 def main(folder):
-    table("Scene", "Cameras", "Cores used", "CPU / decoding", "Frames dropped", "Largest camera, MB", "All, MB")
+    table(
+        "Scene",
+        "Cameras",
+        "Cores used",
+        "CPU / decoding",
+        "Frames dropped (while starting)",
+        "Largest camera, MB",
+        "All, MB",
+    )
     for name, scene, cameras, seconds in (
         ("Still", scenes.still, 16, 40),
         ("A fifth busy", scenes.fifth, 2, 40),

@@ -27,4 +27,6 @@ def is_loopback(host: str) -> bool:
 
 def listen_on(address: str) -> socket.socket:
     host, port = host_and_port(address)
-    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listening = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer's body waits 40 ms.
+    return listening
