@@ -46,6 +46,17 @@ class Matcher:
 
         There is none for a face that only the last look may call a match, as that look contradicts nothing.
         """
+        track = self._updated(tracklet)
+        parts = track.evidence.parts(tracklet.final)
+        if not parts:
+            return [self._verdict(tracklet, None, "too_poor")]
+        return [verdict for part in parts if (verdict := self._judge_part(tracklet, track, part, len(parts)))]
+
+    def note(self, tracklet: Tracklet) -> None:
+        """Take in the views of an update whose verdict nobody waits for."""
+        self._updated(tracklet)
+
+    def _updated(self, tracklet: Tracklet) -> _OpenTrack:
         key = tracklet.source, tracklet.track
         track = self._tracks.pop(key, None) or _OpenTrack(Evidence(self._encoders), tracklet.end)
         track.end = tracklet.end
@@ -53,10 +64,7 @@ class Matcher:
         self._forget_abandoned(tracklet)
         if not tracklet.final:
             self._tracks[key] = track
-        parts = track.evidence.parts(tracklet.final)
-        if not parts:
-            return [self._verdict(tracklet, None, "too_poor")]
-        return [verdict for part in parts if (verdict := self._judge_part(tracklet, track, part, len(parts)))]
+        return track
 
     def _judge_part(self, tracklet: Tracklet, track: _OpenTrack, part: Part, parts: int) -> Verdict | None:
         names = self.search.gallery.names

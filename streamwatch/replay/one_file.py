@@ -49,9 +49,10 @@ class Replayer:
         def handle(message: Message) -> None:
             tracklet = message.body
             assert isinstance(tracklet, Tracklet)
-            verdicts = matcher.judge(tracklet)
             if not tracklet.final:  # The last look at a track replaces all before it.
+                matcher.note(tracklet)
                 return
+            verdicts = matcher.judge(tracklet)
             kept = [verdict if self._keep.pictures else replace(verdict, views=()) for verdict in verdicts]
             track = Finished(kept, scores.copy(), trails.pop(tracklet.track, array("d")))
             scores.clear()
