@@ -19,6 +19,8 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 from servers import Hook, Prometheus, Service, free_port, mediamtx, mosquitto, tool, wait_for
 from support import GALLERY, clip, json_lines, streamwatch, walker
 
+from streamwatch.alerts.mqtt import MqttSink
+from streamwatch.config import Mqtt
 from streamwatch.simulation import orl
 from streamwatch.store import alerts, people
 
@@ -58,6 +60,28 @@ def subscribe(broker):
 def stored(store):
     with store.reading() as connection:
         return alerts.summaries(connection)
+
+
+def test_mqtt_status_stays_online_until_the_last_matcher_leaves(tmp_path):
+    with mosquitto(tmp_path) as broker:
+        client, published = subscribe(broker)
+
+        def statuses():
+            return [message.payload.decode() for message in published if message.topic == "streamwatch/status"]
+
+        first, second = (MqttSink(Mqtt(host="127.0.0.1", port=broker.port), "site") for _ in range(2))
+        first.start()
+        wait_for(lambda: statuses() == ["online"])
+        second.start()
+        wait_for(lambda: statuses() == ["online"] * 2)
+        first.close()
+        wait_for(lambda: statuses()[2:] == ["offline", "online"])
+        second.close()
+        wait_for(lambda: statuses()[4:] == ["offline"])
+        client.loop_stop()
+        client, published = subscribe(broker)
+        assert wait_for(statuses) == ["offline"]
+        client.loop_stop()
 
 
 def test_a_person_on_rtsp_reaches_the_webhook_mqtt_and_prometheus(clips, store, tmp_path):

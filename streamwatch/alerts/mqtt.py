@@ -5,7 +5,7 @@ import re
 import threading
 from typing import Any, get_args
 
-from paho.mqtt.client import Client
+from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -44,6 +44,7 @@ class MqttSink:
 
     def close(self) -> None:
         if self._client:
+            self._client.on_message = None
             if self._client.is_connected():
                 self._client.publish(self._status, "offline", retain=True)
             self._client.disconnect()
@@ -70,11 +71,18 @@ class MqttSink:
             if announce and not reason.is_failure:
                 for topic, entity in self._entities().items() if settings.home_assistant else ():
                     client.publish(topic, json.dumps(entity), retain=True)
+                client.subscribe(self._status)
                 client.publish(self._status, "online", retain=True)
             answered.set()
 
+        def on_status(client: Client, _: Any, status: MQTTMessage) -> None:
+            # Another matcher has left, or the broker has only now given up on an earlier connection of this one.
+            if status.payload == b"offline":
+                client.publish(self._status, "online", retain=True)
+
         client = Client(CallbackAPIVersion.VERSION2, userdata=unreachable)
         client.on_connect, client.on_connect_fail = on_connect, lambda *_: answered.set()
+        client.on_message = on_status
         if settings.username is not None:
             client.username_pw_set(settings.username, self._password)
         if settings.tls:

@@ -48,6 +48,8 @@ class Receiver:
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context() if settings else zmq.Context.instance()
         self._socket = self._context.socket(zmq.ROUTER)
         self._socket.linger, self._socket.rcvhwm, self._socket.ipv6 = 0, 8, "[" in address
+        # A worker that loses its power never closes its connection.
+        self._socket.tcp_keepalive, self._socket.tcp_keepalive_idle = 1, 60
         # Past this the connection is cut unseen. Below it, an oversized message can be counted.
         self._socket.maxmsgsize = 8 * wire.MAX_MESSAGE_BYTES
         try:
