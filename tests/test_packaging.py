@@ -3,7 +3,7 @@ import sys
 import tomllib
 import zipfile
 
-from support import IN_CLIP, ROOT
+from support import IN_CLIP, ROOT, streamwatch
 
 from streamwatch.simulation import samples
 
@@ -18,6 +18,12 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     )
     assert done.stdout.startswith(str(tmp_path))
     assert all(name in done.stdout for name in IN_CLIP)
+
+
+def test_no_library_starts_its_telemetry(tmp_path):
+    """ONNX Runtime's begins by writing a device id to the home folder. It holds back in CI, hence the bare settings."""
+    streamwatch("demo", env={"HOME": str(tmp_path)})
+    assert [*tmp_path.iterdir()] == []
 
 
 def test_only_the_headless_opencv_is_locked():
