@@ -21,7 +21,7 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
 
 
 def test_no_library_starts_its_telemetry(tmp_path):
-    """ONNX Runtime's begins by writing a device id to the home folder. It holds back in CI, hence the bare settings."""
+    """ONNX Runtime's begins by writing a device id to the home folder. The bare environment inherits no opt-out."""
     streamwatch("demo", env={"HOME": str(tmp_path)})
     assert [*tmp_path.iterdir()] == []
 
