@@ -23,10 +23,10 @@ from timing import row, table, usage_of
 
 from streamwatch.config import Matching
 from streamwatch.errors import StoreError
-from streamwatch.pipeline.recogniser import Recogniser
-from streamwatch.pipeline.watchlist import load_gallery
+from streamwatch.matching.recogniser import Recogniser
 from streamwatch.store import alerts, outbox
 from streamwatch.store.database import Store
+from streamwatch.watchlist.gallery import load_gallery
 
 FAULT_SECONDS, CALM_SECONDS = 14, 10
 MOST_GROWTH_MB, MOST_GROWTH_FILES = 20, 10

@@ -20,13 +20,13 @@ from timing import row, run, table, timed, usage_of
 from streamwatch.config import Matching
 from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
-from streamwatch.ingest.footage import Footage
-from streamwatch.pipeline.recogniser import Recogniser
-from streamwatch.pipeline.worker import Worker
+from streamwatch.matching.recogniser import Recogniser
 from streamwatch.store.database import Store
+from streamwatch.tracking.worker import Worker
 from streamwatch.transport import wire
 from streamwatch.transport.link import Link
 from streamwatch.transport.sender import Sender
+from streamwatch.video.footage import Footage
 
 CAMERAS, NODES, PEOPLE = 1000, 63, 10_000
 TRACKS_A_MINUTE, SECONDS, FLAT_OUT_TRACKS = 2, 120, 1500

@@ -20,9 +20,9 @@ from timing import row, run, setting, table, timed, usage_of
 
 from streamwatch.config import Matching
 from streamwatch.matching import imaging, s2r2
-from streamwatch.matching.evidence import Evidence
+from streamwatch.matching.recogniser import Recogniser
 from streamwatch.matching.search import Gallery
-from streamwatch.pipeline.recogniser import Recogniser
+from streamwatch.matching.template import TrackTemplate
 from streamwatch.store.database import Store
 from streamwatch.transport.link import Link
 from streamwatch.transport.sender import Sender
@@ -55,7 +55,7 @@ def search_time(method, people):
     )
     views = tracklet([view(5, photo) for photo in (2, 3, 4, 5, 6)])
     return milliseconds(lambda: matcher.judge(views)) - milliseconds(
-        lambda: Evidence(recogniser.encoders).add(views.views)
+        lambda: TrackTemplate(recogniser.encoders).add(views.views)
     )
 
 

@@ -17,7 +17,7 @@ from timing import row, run, table
 
 from streamwatch.config import Matching
 from streamwatch.faces.alignment import rescale
-from streamwatch.pipeline.recogniser import Recogniser
+from streamwatch.matching.recogniser import Recogniser
 from streamwatch.store import users
 from streamwatch.store.database import Store
 

@@ -15,9 +15,9 @@ PEER = """
 import sys
 from pathlib import Path
 import numpy as np
-from streamwatch.evaluation.peer import Peer
+from streamwatch.research.evaluation.peer import Peer
 from streamwatch.faces.photos import read_photo
-from streamwatch.ingest.footage import Footage
+from streamwatch.video.footage import Footage
 peer = Peer(Path(sys.argv[3]))
 gallery = np.array([peer.enrol(read_photo(path)) for path in Path(sys.argv[2]).iterdir()])
 with Footage(Path(sys.argv[1])) as footage:

@@ -62,7 +62,7 @@ class Tracklet(msgspec.Struct, frozen=True, tag=True):
 
     source: Annotated[str, msgspec.Meta(max_length=4096, pattern=NO_NUL)]
     track: int
-    look: Annotated[int, msgspec.Meta(ge=1)]
+    update: Annotated[int, msgspec.Meta(ge=1)] = msgspec.field(name="look")
     """1 for the track's first update, 2 for the next, and so on."""
     final: bool
     start: float
@@ -72,9 +72,9 @@ class Tracklet(msgspec.Struct, frozen=True, tag=True):
     """The face has just gone out of sight, perhaps for good. A track says so only once."""
 
     @property
-    def early_look(self) -> int | None:
-        """None for the two looks that may be the track's last."""
-        return None if self.final or self.paused else self.look
+    def early_update(self) -> int | None:
+        """None for the two updates that may be the track's last."""
+        return None if self.final or self.paused else self.update
 
     def later_by(self, seconds: float) -> "Tracklet":
         views = tuple(replace(view, time=view.time + seconds) for view in self.views)

@@ -22,7 +22,7 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     source: str
     track: int
     part: int = 0
-    """Counts up when a track turns out to have moved on to another face."""
+    """Which of the track's faces, as a track may move on from one to another."""
     final: bool
     start: float
     end: float

@@ -9,12 +9,12 @@ from servers import Postgres  # noqa: E402
 from support import with_samples  # noqa: E402
 
 from streamwatch.config import Matching  # noqa: E402
-from streamwatch.pipeline.recogniser import Recogniser  # noqa: E402
-from streamwatch.replay.gallery import from_folder  # noqa: E402
+from streamwatch.matching.recogniser import Recogniser  # noqa: E402
 from streamwatch.replay.one_file import Replayer  # noqa: E402
 from streamwatch.replay.results import Keep  # noqa: E402
 from streamwatch.simulation import samples  # noqa: E402
 from streamwatch.store.database import Store  # noqa: E402
+from streamwatch.watchlist.from_folder import from_folder  # noqa: E402
 
 
 @pytest.fixture(scope="session")

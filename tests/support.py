@@ -79,9 +79,9 @@ def view(person, photo=4):
     return PORTRAITS.central(orl.photo(person, photo))
 
 
-def tracklet(views, track=1, look=1, final=True, start=0.0, end=1.0, source="door"):
+def tracklet(views, track=1, update=1, final=True, start=0.0, end=1.0, source="door"):
     numbered = tuple(replace(each, number=each.number or number) for number, each in enumerate(views, 1))
-    return Tracklet(source, track, look, final, start, end, numbered)
+    return Tracklet(source, track, update, final, start, end, numbered)
 
 
 def verdict(person, track=1, start=0.0, end=1.0, score=6.0, final=True, source="door", views=()):

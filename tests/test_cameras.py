@@ -13,11 +13,11 @@ from servers import PASSWORD, free_port, mediamtx
 from support import ALIGNER, FINDER, clip, pictures, walker
 from test_footage import X265, encode
 
-from streamwatch.config import Camera
-from streamwatch.ingest import live
-from streamwatch.ingest.frame import Frame
-from streamwatch.ingest.zones import Zones
-from streamwatch.pipeline.worker import Worker
+from streamwatch.config.cameras import Camera
+from streamwatch.tracking.worker import Worker
+from streamwatch.video import live
+from streamwatch.video.frame import Frame
+from streamwatch.video.zones import Zones
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from streamwatch.faces.dlib_faces import DlibLandmarks
 from streamwatch.faces.encoders import DlibEncoder, Encoders
 from streamwatch.matching import model
 from streamwatch.simulation import orl
-from streamwatch.training import fitting, probes
+from streamwatch.training import bands, probes
 from streamwatch.training.train import Options, train
 
 
@@ -26,8 +26,8 @@ def test_replay_with_dlib_end_to_end(tmp_path, monkeypatch):
     cohort = write_people(tmp_path / "cohort", others[24:], (1,))
     # dlib takes a tenth of a second a face, so the model is fitted on as few as will do.
     monkeypatch.setattr(probes, "CLIP_SECONDS", (0.1,))
-    monkeypatch.setattr(fitting, "FEWEST_STRANGER_PAIRS", 200)
-    monkeypatch.setattr(fitting, "held_out_loss", lambda _, __, used, *___: -used[0].first_column)  # Choose dlib.
+    monkeypatch.setattr(bands, "FEWEST_STRANGER_PAIRS", 200)
+    monkeypatch.setattr(bands, "held_out_loss", lambda _, __, used, *___: -used[0].first_column)  # Choose dlib.
     model.save(train(tmp_path / "faces", Encoders("dlib"), Options(cohort, takes=1), print), tmp_path / "a.model")
     footage = clip(tmp_path / "a.mp4", [walker(5, sideways=(-0.3, -0.3)), walker(2, sideways=(0.3, 0.3))])
     arguments = "--model", tmp_path / "a.model", "--encoder", "dlib", "--false-alert-rate", 0.02

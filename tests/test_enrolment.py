@@ -12,8 +12,8 @@ from streamwatch.errors import InputError
 from streamwatch.faces.alignment import align, framed
 from streamwatch.faces.enrolment import Enroller
 from streamwatch.faces.folders import people_in
-from streamwatch.replay.gallery import from_folder
 from streamwatch.simulation import orl
+from streamwatch.watchlist.from_folder import from_folder
 
 PHOTO = PIL.Image.fromarray(cv2.resize(orl.photo(5, 1), None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC))
 

@@ -3,11 +3,11 @@ import pytest
 from support import DATA, needs_data, streamwatch, write_people
 
 from streamwatch.config import Matching
-from streamwatch.evaluation import chokepoint, measures
-from streamwatch.evaluation.detection import average_precision
-from streamwatch.replay.gallery import from_folder
 from streamwatch.replay.one_file import Replayer
 from streamwatch.replay.results import Keep
+from streamwatch.research.evaluation import chokepoint, measures
+from streamwatch.research.evaluation.detection import average_precision
+from streamwatch.watchlist.from_folder import from_folder
 
 
 def test_a_face_that_was_not_found_is_a_miss_and_no_stranger():

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from support import people, pictures, walker
 
-from streamwatch.ingest.footage import Footage
 from streamwatch.replay.clock import start_time
+from streamwatch.video.footage import Footage
 
 X265 = {"x265-params": "log-level=none:keyint=10:pools=none", "preset": "ultrafast", "crf": "18"}
 X264 = {"g": "10", "preset": "veryfast", "crf": "18"}

@@ -28,7 +28,7 @@ def test_one_lucky_frame_among_a_strangers_does_not_alert(matcher):
 def test_two_people_in_one_track_are_judged_apart(matcher):
     matcher.judge(tracklet([view(5, 2), view(5, 4)], final=False))
     later = [replace(view(10, photo), number=10 + photo) for photo in (2, 4)]
-    verdicts = matcher.judge(tracklet(later, look=2))
+    verdicts = matcher.judge(tracklet(later, update=2))
     assert [(each.person, each.frames) for each in verdicts] == [("subject-05", 2), ("subject-10", 2)]
 
 
@@ -73,10 +73,10 @@ def test_the_rate_holds_at_every_gallery_size(size):
 def test_a_lucky_first_frame_does_not_alert_while_the_track_goes_on(matcher):
     [early] = matcher.judge(tracklet([view(10, 1)], final=False))
     later = [replace(view(2, photo), number=10 + photo) for photo in (2, 4)]
-    assert [each.verdict for each in (early, *matcher.judge(tracklet(later, look=2)))] == ["too_poor", "no_match"]
+    assert [each.verdict for each in (early, *matcher.judge(tracklet(later, update=2)))] == ["too_poor", "no_match"]
 
 
 def test_a_late_look_that_only_the_last_could_call_a_match_contradicts_nothing(matcher):
     views = [view(5, 2), view(5, 4)]
-    assert matcher.judge(tracklet(views, look=10**6, final=False)) == []
-    assert [each.verdict for each in matcher.judge(tracklet(views, look=10**6 + 1))] == ["match"]
+    assert matcher.judge(tracklet(views, update=10**6, final=False)) == []
+    assert [each.verdict for each in matcher.judge(tracklet(views, update=10**6 + 1))] == ["match"]

@@ -60,7 +60,7 @@ def test_a_frozen_matcher_a_killed_one_and_a_crashed_database_lose_no_alert_and_
         first.process.send_signal(signal.SIGSTOP)
         sharp = [view(10, 1)] * 2
         visit(2, sharp, final=False)
-        visit(2, sharp, look=2)
+        visit(2, sharp, update=2)
         before = stored(store)
         first.process.send_signal(signal.SIGCONT)
 

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from streamwatch.arrays import squared_distances
-from streamwatch.matching import features, mds
+from streamwatch.matching import mds
+from streamwatch.matching.basis import RadialBasis
+from streamwatch.research.evaluation import features
 
 
 def pairs(people=12, each=3, low=5, high=8):
@@ -72,9 +74,7 @@ def test_radial_bases_undo_a_bend_that_linear_ones_cannot():
     sharp = np.random.default_rng(0).uniform(-2, 2, (200, 2))
     bent, every = np.tanh(2 * sharp), np.arange(200)
     stress = [
-        mds.fit(
-            mds.Pairs(features.RadialBasis.fit(bent, centres)(bent), sharp, every, every), mds.Settings(0.5, 2)
-        ).stress[-1]
+        mds.fit(mds.Pairs(RadialBasis.fit(bent, centres)(bent), sharp, every, every), mds.Settings(0.5, 2)).stress[-1]
         for centres in (0, 40)
     ]
     assert stress[1] < stress[0] / 2

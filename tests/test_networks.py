@@ -10,12 +10,12 @@ from support import cosine, streamwatch, view
 from streamwatch.faces.alignment import align
 from streamwatch.faces.encoders import DlibEncoder
 from streamwatch.faces.runtime import WEIGHTS, open_network
+from streamwatch.research.networks import sources
+from streamwatch.research.networks.encoder import TEACHER_SIZE, TEACHER_TEMPLATE
+from streamwatch.research.networks.optimisation import Schedule, batch, fit
+from streamwatch.research.networks.resnet import load_teacher
+from streamwatch.research.networks.scenes import Scenes
 from streamwatch.simulation import orl
-from streamwatch.training.networks import sources
-from streamwatch.training.networks.encoder import TEACHER_SIZE, TEACHER_TEMPLATE
-from streamwatch.training.networks.fitting import Schedule, batch, fit
-from streamwatch.training.networks.resnet import load_teacher
-from streamwatch.training.networks.scenes import Scenes
 
 
 @pytest.fixture(scope="module")

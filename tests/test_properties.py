@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from streamwatch.errors import InputError
 from streamwatch.faces.detector import Face
-from streamwatch.ingest.tracker import MAX_GAP, Tracker
 from streamwatch.matching import model
 from streamwatch.matching.search import Probe, Search
+from streamwatch.tracking.tracker import MAX_GAP, Tracker
 from streamwatch.tracklet import Tracklet, View
 from streamwatch.transport import wire
 

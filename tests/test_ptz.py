@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from servers import free_port
 from support import people
 
-from streamwatch.config import Point
+from streamwatch.config.cameras import Point
 from streamwatch.errors import InputError
 from streamwatch.ptz import geometry
 from streamwatch.ptz.aiming import Aiming
@@ -23,10 +23,10 @@ from streamwatch.ptz.onvif import WRONG_LOGIN
 from streamwatch.ptz.survey import by_hand
 from streamwatch.replay.results import Keep, result_of
 from streamwatch.simulation import dome, orl, samples
+from streamwatch.simulation.cameras import MASTER
 from streamwatch.simulation.corridor import EYE_HEIGHT, Walker
 from streamwatch.simulation.onvif_device import KINDS, PASSWORD, USERNAME, Abilities
 from streamwatch.simulation.rig import Rig
-from streamwatch.simulation.site import MASTER
 from streamwatch.tracklet import SLAVE
 
 CALIBRATION = geometry.load(samples.folder() / "hall" / "calibration.json")

@@ -6,9 +6,9 @@ from servers import Hook, Prometheus, Service
 from support import IN_CLIP, json_lines, streamwatch
 from test_ptz import crossing
 
+from streamwatch.simulation.cameras import SimulatedCameras
 from streamwatch.simulation.dome import Build
 from streamwatch.simulation.onvif_device import KINDS, PASSWORD, USERNAME
-from streamwatch.simulation.site import Site
 
 
 def pair_settings(site):
@@ -31,7 +31,7 @@ apart_metres = 0.6
 
 
 def test_from_calibration_to_an_alert_with_both_views_and_on_without_the_slave(store, tmp_path):
-    with Site(KINDS["presets"], build=Build(zoom_seconds=1.5)) as site, Hook() as hook:
+    with SimulatedCameras(KINDS["presets"], build=Build(zoom_seconds=1.5)) as site, Hook() as hook:
         service = Service(tmp_path, "run", f'{pair_settings(site)}[[webhook]]\nurl = "{hook.url}"')
         assert "ptz calibrate" in streamwatch("run", "--config", service.config, status=2).stderr
         assert "preset 3: Preset 3" in streamwatch("ptz", "status", "--config", service.config).stdout

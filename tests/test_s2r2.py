@@ -2,13 +2,13 @@ import cv2
 import numpy as np
 import pytest
 
-from streamwatch.evaluation import mds_paper, s2r2_paper
-from streamwatch.evaluation.datasets import Controlled
-from streamwatch.evaluation.protocol import resized, standardised
-from streamwatch.evaluation.tables import Table
 from streamwatch.faces.alignment import align, rescale
 from streamwatch.matching import reconstruction, s2r2
 from streamwatch.matching.imaging import differences, register, shifted_formation
+from streamwatch.research.evaluation import mds_paper, s2r2_paper
+from streamwatch.research.evaluation.datasets import Controlled
+from streamwatch.research.evaluation.protocol import resized, standardised
+from streamwatch.research.evaluation.tables import Table
 from streamwatch.simulation import orl
 
 

@@ -19,9 +19,9 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 from servers import Hook, Prometheus, Service, free_port, mediamtx, mosquitto, tool, wait_for
 from support import GALLERY, clip, json_lines, streamwatch, walker
 
-from streamwatch.alerts.mqtt import MqttSink
-from streamwatch.config import Mqtt
+from streamwatch.config.sinks import Mqtt
 from streamwatch.simulation import orl
+from streamwatch.sinks.mqtt import MqttSink
 from streamwatch.store import alerts, people
 
 

@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 from support import CLIP, GALLERY, clip, json_lines, people, pictures, streamwatch, view, walker
 
-from streamwatch.config import Speed
+from streamwatch.config.cameras import Speed
 from streamwatch.faces.encoders import BundledEncoder
 from streamwatch.faces.runtime import PIXELS, WEIGHTS, Network
-from streamwatch.ingest.dozing import Dozer, Need
-from streamwatch.ingest.footage import Footage
-from streamwatch.ingest.frame import Frame
 from streamwatch.matching import search
 from streamwatch.matching.search import Gallery, Probe
 from streamwatch.replay.one_file import Replayer
 from streamwatch.replay.pieces import cut_up, joined, whole
 from streamwatch.replay.results import Keep
 from streamwatch.simulation.video import loop, write_video
+from streamwatch.video.footage import Footage
+from streamwatch.video.frame import Frame
+from streamwatch.video.skipping import Dozer, Need
 
 ENCODINGS = {
     "plain": {"g": "20", "bf": "0"},

@@ -10,18 +10,19 @@ from servers import Hook, wait_for
 from support import ROOT, tracklet, verdict, view, with_samples
 
 from streamwatch.alerts import visits
-from streamwatch.alerts.courier import Courier
-from streamwatch.alerts.ledger import Routing, StoreLedger
-from streamwatch.alerts.quieting import Quieter
-from streamwatch.alerts.silence import Silence
-from streamwatch.alerts.webhook import WebhookSink
-from streamwatch.config import Retention, Rule, Webhook
+from streamwatch.alerts.repository import Routing, StoredAlerts
+from streamwatch.alerts.suppression import Suppressor
+from streamwatch.config import Retention
+from streamwatch.config.sinks import Rule, Webhook
 from streamwatch.errors import InputError
-from streamwatch.pipeline.watchlist import load_gallery
+from streamwatch.service.silence import Silence
+from streamwatch.sinks.dispatcher import Dispatcher
+from streamwatch.sinks.webhook import WebhookSink
 from streamwatch.store import alerts, audit, backup, nodes, outbox, people, receipts, retention, users
 from streamwatch.store.database import Store
 from streamwatch.store.schema import metadata
 from streamwatch.verdict import Candidate
+from streamwatch.watchlist.gallery import load_gallery
 
 VIEWS = (view(5),)
 
@@ -31,10 +32,10 @@ def store(new_store, recogniser):
     return with_samples(new_store(), recogniser)
 
 
-def record(store, *verdicts, rules=(), sinks=("a",), node="node", quieter=None):
+def record(store, *verdicts, rules=(), sinks=("a",), node="node", suppressor=None):
     for each in verdicts:
         with store.writing() as connection:
-            visits.record(each, StoreLedger(connection, node, Routing(rules, sinks), quieter))
+            visits.record(each, StoredAlerts(connection, node, Routing(rules, sinks), suppressor))
     with store.reading() as connection:
         return alerts.summaries(connection)[::-1]
 
@@ -149,8 +150,8 @@ def test_a_refused_delivery_is_tried_until_it_is_taken(store):
     [alert] = record(store, sighting(1, 0))
     with Hook() as hook:
         hook.status = 500
-        courier = Courier(store, WebhookSink(Webhook(name="a", url=hook.url)))
-        courier.start()
+        dispatcher = Dispatcher(store, WebhookSink(Webhook(name="a", url=hook.url)))
+        dispatcher.start()
 
         def attempts():
             with store.reading() as connection:
@@ -159,7 +160,7 @@ def test_a_refused_delivery_is_tried_until_it_is_taken(store):
         wait_for(lambda: attempts() >= 2)
         hook.status = 200
         wait_for(lambda: attempts() is None)
-        courier.stop()
+        dispatcher.stop()
     assert [message["id"] for message in hook.messages()] == [alert.id]
 
 
@@ -198,15 +199,15 @@ def decide(store, alert, state):
 
 
 def test_a_rejection_quiets_the_look_alike_and_not_the_person_until_it_is_undone(store, recogniser):
-    quieter = Quieter(recogniser.encoders)
-    [first] = record(store, look_alike(1, 0, 2), quieter=quieter)
+    suppressor = Suppressor(recogniser.encoders)
+    [first] = record(store, look_alike(1, 0, 2), suppressor=suppressor)
     decide(store, first, "rejected")
     drain(store)
-    _, again, real = record(store, look_alike(2, 100, 4), sighting(3, 200), quieter=quieter)
+    _, again, real = record(store, look_alike(2, 100, 4), sighting(3, 200), suppressor=suppressor)
     assert (again.state, again.quieted_by, real.state) == ("quieted", first.id, "open")
     assert [pending.alert_id for pending in drain(store)] == [real.id]
     decide(store, first, "open")
-    assert [alert.state for alert in record(store, look_alike(4, 300, 4), quieter=quieter)] == ["open"] * 4
+    assert [alert.state for alert in record(store, look_alike(4, 300, 4), suppressor=suppressor)] == ["open"] * 4
 
 
 def test_a_rejection_ends_with_its_alert(store, recogniser):
@@ -214,15 +215,17 @@ def test_a_rejection_ends_with_its_alert(store, recogniser):
     decide(store, first, "rejected")
     drain(store)
     retention.expire(store, Retention(), time.time() + 31 * 86_400)
-    assert [a.state for a in record(store, look_alike(2, 100, 4), quieter=Quieter(recogniser.encoders))] == ["open"]
+    assert [a.state for a in record(store, look_alike(2, 100, 4), suppressor=Suppressor(recogniser.encoders))] == [
+        "open"
+    ]
 
 
 def test_the_real_person_right_behind_a_rejected_or_quieted_look_alike_still_alerts(store, recogniser):
-    quieter = Quieter(recogniser.encoders)
+    suppressor = Suppressor(recogniser.encoders)
     [first] = record(store, look_alike(1, 0, 2))
     decide(store, first, "rejected")
     later = look_alike(2, 5, 4), sighting(3, 10, score=5), look_alike(4, 100, 4), sighting(5, 105, score=5)
-    assert [alert.state for alert in record(store, *later, quieter=quieter)] == ["rejected", "open", "open"]
+    assert [alert.state for alert in record(store, *later, suppressor=suppressor)] == ["rejected", "open", "open"]
 
 
 def test_a_message_that_another_matcher_has_overtaken_is_no_news(store):

@@ -3,10 +3,10 @@ import numpy as np
 from support import ALIGNER, FINDER, pictures, walker
 
 from streamwatch.faces.detector import Face
-from streamwatch.ingest.frame import Frame
-from streamwatch.ingest.motion import MotionGate
-from streamwatch.ingest.tracker import Tracker
-from streamwatch.pipeline.worker import Worker
+from streamwatch.tracking.tracker import Tracker
+from streamwatch.tracking.worker import Worker
+from streamwatch.video.frame import Frame
+from streamwatch.video.motion import MotionGate
 
 
 def face(x, y=100, size=20):
@@ -73,7 +73,7 @@ def tracklets(images, rate=10):
 def test_an_approaching_person_is_updated_with_larger_views():
     updates = tracklets(pictures([walker(5, end=4, depth=(8, 2.5))], seconds=4))
     assert {update.track for update in updates} == {updates[0].track}
-    assert [update.look for update in updates] == list(range(1, len(updates) + 1))
+    assert [update.update for update in updates] == list(range(1, len(updates) + 1))
     assert [update.final for update in updates] == [False] * (len(updates) - 1) + [True]
     assert (
         max(view.eye_distance for view in updates[0].views)
@@ -87,7 +87,7 @@ def test_someone_standing_still_stays_one_track_with_few_looks():
     still = next(pictures([walker(5)]))
     updates = tracklets([still] * 230, rate=5)
     assert {update.track for update in updates} == {1}
-    assert updates[-1].look == 3
+    assert updates[-1].update == 3
     assert max(np.diff([update.end for update in updates])) < 21
 
 
@@ -95,5 +95,5 @@ def test_a_face_that_goes_out_of_sight_gets_a_full_look_at_once_but_only_once():
     there, gone = next(pictures([walker(5)])), next(pictures([]))
     updates = tracklets(([there] * 10 + [gone] * 3) * 2)
     [paused] = [update for update in updates if update.paused]
-    assert (paused.end, paused.early_look, len(paused.views)) == (0.9, None, 8)
+    assert (paused.end, paused.early_update, len(paused.views)) == (0.9, None, 8)
     assert {update.track for update in updates} == {1}

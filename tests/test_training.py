@@ -1,5 +1,4 @@
 import re
-from array import array
 
 import cv2
 import numpy as np
@@ -11,11 +10,10 @@ from support import CLIP, GALLERY, IN_CLIP, clip, json_lines, streamwatch, view,
 from streamwatch.errors import InputError
 from streamwatch.faces.encoders import Encoders
 from streamwatch.matching import model
-from streamwatch.replay.results import FileResult
-from streamwatch.replay.site import fit_site
 from streamwatch.simulation import orl
 from streamwatch.simulation.filming import Camera, Clip
-from streamwatch.training.fitting import centroids
+from streamwatch.training.bands import centroids
+from streamwatch.training.site_calibration import fit_site
 
 NOT_IN_CLIP = [person for person in orl.PEOPLE if person not in (5, 10, 21, 30)]
 
@@ -105,7 +103,7 @@ def test_a_bad_model_file_is_explained(damage, message, recogniser, tmp_path):
 @pytest.mark.parametrize(("inflation", "expected"), [(1.4, 1.4), (0.7, 1)])
 def test_site_calibration_recovers_inflated_scores_and_never_loosens(inflation, expected, tmp_path):
     best = inflation * (-np.log10(np.random.default_rng(0).random((3000, 20)))).max(1)
-    fit = fit_site([FileResult(tmp_path, seconds=12 * 3600, stranger_scores=array("f", best))], 20, 0.001, 1)
+    fit = fit_site(best, 12, 20, 0.001, 1)
     assert fit.site.stretch == pytest.approx(expected, rel=0.04)
     assert fit.false_alerts_per_day == pytest.approx(6)
 

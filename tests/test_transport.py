@@ -93,7 +93,7 @@ def test_a_full_backlog_drops_superseded_updates_first_and_counts_them(address):
             sender.offer(tracklet([VIEW], track, look))
         with matcher(address) as received:
             assert sender.flush(10)
-    assert [(each.body.track, each.body.look) for each in received] == [(1, 1), (3, 2), (4, 1), (5, 1)]
+    assert [(each.body.track, each.body.update) for each in received] == [(1, 1), (3, 2), (4, 1), (5, 1)]
     assert (count("superseded"), count("backlog")) == (before[0] + 1, before[1] + 1)
 
 

@@ -1,13 +1,13 @@
 from support import verdict
 
-from streamwatch.alerts.visits import MemoryLedger, record
+from streamwatch.alerts.visits import AlertsInMemory, record
 
 
 def alerts_after(*verdicts):
-    ledger = MemoryLedger()
+    repository = AlertsInMemory()
     for each in verdicts:
-        record(each, ledger)
-    return ledger.related(verdict(None), -1e9, 1e9)
+        record(each, repository)
+    return repository.related(verdict(None), -1e9, 1e9)
 
 
 def test_tracks_with_short_gaps_are_one_visit_that_shows_its_best_sighting():
@@ -28,11 +28,11 @@ def test_a_long_gap_another_person_or_another_camera_is_another_visit():
 
 
 def test_contradiction_withdraws_and_new_evidence_restores_under_the_same_id():
-    ledger, seen = MemoryLedger(), []
+    repository, seen = AlertsInMemory(), []
     for person in "Ada", None, "Ada":
-        record(verdict(person, final=False), ledger)
-        [alert] = ledger.related(verdict(None), 0, 1)
-        seen.append((alert.id, alert.state, len(ledger.standing())))
+        record(verdict(person, final=False), repository)
+        [alert] = repository.related(verdict(None), 0, 1)
+        seen.append((alert.id, alert.state, len(repository.standing())))
     assert seen == [(alert.id, "open", 1), (alert.id, "withdrawn", 0), (alert.id, "open", 1)]
 
 

@@ -9,10 +9,10 @@ from test_training import pixel_encoder
 
 from streamwatch.errors import InputError
 from streamwatch.faces.encoders import Encoders
-from streamwatch.pipeline.watchlist import load_gallery
 from streamwatch.simulation import orl
 from streamwatch.store import people
 from streamwatch.watchlist.enrolling import Request, enrol
+from streamwatch.watchlist.gallery import load_gallery
 from streamwatch.watchlist.sheet import read_sheet
 
 NAME = 'Zoë "Z" O\'Neil/李-Smith; DROP TABLE people'

@@ -2,10 +2,12 @@
 
 import uuid
 from collections import defaultdict
+from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
 from msgspec.structs import replace
 
+from streamwatch.tracklet import Tracklet
 from streamwatch.verdict import Alert, Verdict
 
 VISIT_GAP = 30.0
@@ -13,7 +15,7 @@ FINISHED_SIGHTINGS = 3
 """A finished track cannot be contradicted, so the best few are all that an alert needs."""
 
 
-class Ledger(Protocol):
+class AlertRepository(Protocol):
     def related(self, verdict: Verdict, start: float, end: float) -> list[Alert]:
         """The alerts of the verdict's source in a span of time, oldest first. It may leave out those of other
         people that the verdict's track does not uphold."""
@@ -22,13 +24,9 @@ class Ledger(Protocol):
     def save(self, alert: Alert, before: Alert | None) -> None: ...
 
 
-def concerned(verdict: Verdict, ledger: Ledger) -> list[Alert]:
-    return ledger.related(verdict, verdict.start - VISIT_GAP, verdict.end + VISIT_GAP)
-
-
-def record(verdict: Verdict, ledger: Ledger) -> None:
-    """Apply `verdict` to the alerts in `ledger`. Applying it a second time changes nothing."""
-    alerts = concerned(verdict, ledger)
+def record(verdict: Verdict, repository: AlertRepository) -> None:
+    """Apply `verdict` to the alerts in `repository`. Applying it a second time changes nothing."""
+    alerts = repository.related(verdict, verdict.start - VISIT_GAP, verdict.end + VISIT_GAP)
     own = [alert for alert in alerts if alert.best.person == verdict.person]
     visit = next((alert for alert in own if _upheld_by(alert, verdict)), own[-1] if own else None)
     for alert in alerts:
@@ -36,9 +34,9 @@ def record(verdict: Verdict, ledger: Ledger) -> None:
             others = [sighting for sighting in alert.sightings if sighting.key != verdict.key]
             revised = _revised(alert, [*others, verdict] if alert is visit else others)
             if revised != alert:
-                ledger.save(revised, alert)
+                repository.save(revised, alert)
     if verdict.person is not None and visit is None:
-        ledger.save(Alert(uuid.uuid4().hex, "open", verdict, (verdict,)), None)
+        repository.save(Alert(uuid.uuid4().hex, "open", verdict, (verdict,)), None)
 
 
 def _upheld_by(alert: Alert, verdict: Verdict) -> bool:
@@ -58,9 +56,15 @@ def _revised(alert: Alert, sightings: list[Verdict]) -> Alert:
     return Alert(alert.id, alert.state if reviewed else "open", best, kept)
 
 
-class MemoryLedger:
-    def __init__(self) -> None:
+class AlertsInMemory:
+    def __init__(self, pictures: bool = True) -> None:
+        """Without `pictures`, the views of finished tracks are let go."""
+        self._pictures = pictures
         self._alerts: dict[str, dict[str, Alert]] = defaultdict(dict)
+
+    def sightings(self, tracklet: Tracklet) -> list[Verdict]:
+        alerts = self._alerts[tracklet.source].values()
+        return [each for alert in alerts for each in alert.sightings if each.track == tracklet.track]
 
     def related(self, verdict: Verdict, start: float, end: float) -> list[Alert]:
         return [
@@ -70,7 +74,13 @@ class MemoryLedger:
         ]
 
     def save(self, alert: Alert, before: Alert | None) -> None:
+        if not self._pictures:
+            sightings = tuple(replace(each, views=()) if each.final else each for each in alert.sightings)
+            alert = replace(alert, best=replace(alert.best, views=()), sightings=sightings)
         self._alerts[alert.best.source][alert.id] = alert
+
+    def transaction(self) -> AbstractContextManager[AlertRepository]:
+        return nullcontext(self)
 
     def standing(self) -> list[Alert]:
         """The alerts that were not withdrawn, in order of their start."""

@@ -23,7 +23,7 @@ def list_(
     config: options.ConfigFile = None,
 ) -> None:
     """List the stored alerts, newest first."""
-    from streamwatch.alerts.messages import alert_fields
+    from streamwatch.sinks.messages import alert_fields
     from streamwatch.store import alerts, people
 
     with options.store(config).reading() as connection:
@@ -55,8 +55,8 @@ def show(
     config: options.ConfigFile = None,
 ) -> None:
     """Show one alert."""
-    from streamwatch.alerts.messages import alert_fields, alert_picture
     from streamwatch.files import write_atomically
+    from streamwatch.sinks.messages import alert_fields, alert_picture
     from streamwatch.store import alerts
 
     with options.store(config).reading() as connection:

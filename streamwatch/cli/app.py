@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from streamwatch.cli import alerts, demo, evaluate, fitting, networks, people, ptz, replay, service, store, users
+from streamwatch.cli import alerts, demo, evaluate, networks, people, ptz, replay, service, store, training, users
 
 
 def _group(description: str, commands: Sequence[Callable[..., None]]) -> typer.Typer:
@@ -36,7 +36,7 @@ app = _group(
     (
         *(demo.demo, replay.replay, people.enroll),
         *(service.run, service.worker, service.matcher, service.doctor),
-        *(fitting.train, fitting.calibrate, evaluate.evaluate),
+        *(training.train, training.calibrate, evaluate.evaluate),
     ),
 )
 app.add_typer(_group("Look after the watchlist.", people.COMMANDS), name="people")

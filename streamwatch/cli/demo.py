@@ -49,7 +49,7 @@ def _serve(method: str) -> None:
 
 
 def _pair(method: str | None, as_json: bool, all_tracks: bool, report: Path | None) -> None:
-    from streamwatch.pipeline.recogniser import Recogniser
+    from streamwatch.matching.recogniser import Recogniser
     from streamwatch.replay.results import Keep, result_of
     from streamwatch.simulation import demo, samples
 

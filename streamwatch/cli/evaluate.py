@@ -13,7 +13,7 @@ from streamwatch.errors import InputError
 
 if TYPE_CHECKING:
     from streamwatch.config import Matching
-    from streamwatch.evaluation.tables import Result
+    from streamwatch.research.evaluation.tables import Result
 
 
 class Study(StrEnum):
@@ -45,7 +45,7 @@ def evaluate(
 ) -> None:
     """Measure accuracy, and write tables and plots."""
     options.require_extra("evaluate", "matplotlib", "sklearn")
-    from streamwatch.evaluation.tables import Table
+    from streamwatch.research.evaluation.tables import Table
 
     chosen = set(studies or ([Study.ACCURACY, Study.FALSE_ALERTS] if faces else Study))
     if data is None and not (faces and chosen <= {Study.ACCURACY, Study.FALSE_ALERTS, Study.PTZ}):
@@ -66,7 +66,15 @@ def evaluate(
 def _results(
     chosen: set[Study], data: Path, faces: Path | None, peers: Path | None, settings: "Matching"
 ) -> "Iterator[Result]":
-    from streamwatch.evaluation import chokepoint, datasets, detection, mds_paper, pair, s2r2_paper, small_faces
+    from streamwatch.research.evaluation import (
+        chokepoint,
+        datasets,
+        detection,
+        mds_paper,
+        pair,
+        s2r2_paper,
+        small_faces,
+    )
 
     if chosen & {Study.ACCURACY, Study.FALSE_ALERTS}:
         folder, with_false_alerts = faces or data / "lfw", Study.FALSE_ALERTS in chosen

@@ -9,9 +9,9 @@ from streamwatch.cli.terminal import counted, print_table, say, warn
 
 if TYPE_CHECKING:
     from streamwatch.config import Matching
-    from streamwatch.replay.gallery import Sought
     from streamwatch.replay.results import FileResult
     from streamwatch.verdict import Verdict
+    from streamwatch.watchlist.from_folder import Sought
 
 
 def print_json(result: "FileResult", all_tracks: bool) -> None:

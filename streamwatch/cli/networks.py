@@ -20,7 +20,7 @@ def chips(
 ) -> None:
     """Cut aligned faces out of data sets, for the encoder and the aligner."""
     options.require_extra("train", "torch")
-    from streamwatch.training.networks import sources
+    from streamwatch.research.networks import sources
 
     say(f"Wrote {sources.write_chips(archive, lfw or [], muct or [], utkface or [], wider, warn)} faces to {archive}.")
 
@@ -28,7 +28,7 @@ def chips(
 def scenes(archive: Archive, wider: Wider = None, faceless: Folders = None) -> None:
     """Gather scenes with and without faces, for the detector."""
     options.require_extra("train", "torch")
-    from streamwatch.training.networks import sources
+    from streamwatch.research.networks import sources
 
     say(f"Wrote {sources.write_scenes(archive, wider, faceless or [])} scenes to {archive}.")
 
@@ -54,14 +54,14 @@ def train(
     from streamwatch.faces.runtime import WEIGHTS
     from streamwatch.files import check_writable
     from streamwatch.machine import cores
-    from streamwatch.training.networks.fitting import DEVICE, Schedule
+    from streamwatch.research.networks.optimisation import DEVICE, Schedule
 
     _check_archive(archive)
     check_writable(output)
     torch.set_num_threads(threads or cores())
     torch.set_flush_denormal(True)
     schedule = Schedule(minutes, learning_rate or LEARNING_RATES[network], seed)
-    trainer = import_module(f"streamwatch.training.networks.{network}")
+    trainer = import_module(f"streamwatch.research.networks.{network}")
     for checkpoint in trainer.train(archive, start or WEIGHTS / f"{network}.onnx", output, schedule):
         say(f"{checkpoint.steps} steps on {DEVICE.type}, loss {checkpoint.loss:.4f}")
 
@@ -73,7 +73,7 @@ def quantise(
 ) -> None:
     """Write a network's 8-bit copy beside it."""
     options.require_extra("train", "onnx", "dlib")
-    from streamwatch.training.networks.quantise import quantise
+    from streamwatch.research.networks.quantise import quantise
 
     _check_archive(archive)
     say(f"Wrote {quantise(network, archive, weights)}.")

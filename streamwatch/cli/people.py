@@ -34,14 +34,14 @@ def enroll(
     config: options.ConfigFile = None,
 ) -> None:
     """Put people on the watchlist, or add photos of them."""
-    from streamwatch.faces.encoders import Encoders
+    from streamwatch.matching.recogniser import encoders_for
     from streamwatch.store.database import Store
     from streamwatch.store.people import parse_details
     from streamwatch.watchlist.enrolling import enrol
 
     settings = options.settings(config)
     requests = _requests(what, parse_details(list_name, reason, expires))
-    encoders, outcomes = Encoders(settings.matching.encoder), []
+    encoders, outcomes = encoders_for(settings.matching), []
     with progress_bar("Enrolling", len(requests)) as on_progress:
         for outcome in enrol(Store.of(settings), encoders, requests, options.actor(), force):
             outcomes.append(outcome)
@@ -160,12 +160,12 @@ def import_(
     file: Annotated[Path, typer.Argument(help="A file from `people export`.")], config: options.ConfigFile = None
 ) -> None:
     """Add the people in an exported file."""
-    from streamwatch.faces.encoders import Encoders
+    from streamwatch.matching.recogniser import encoders_for
     from streamwatch.store.database import Store
     from streamwatch.watchlist import bundle
 
     settings = options.settings(config)
-    added, taken = bundle.restore(Store.of(settings), Encoders(settings.matching.encoder), file, options.actor())
+    added, taken = bundle.restore(Store.of(settings), encoders_for(settings.matching), file, options.actor())
     say(f"Imported {counted(added, 'person', 'people')}.")
     if taken:
         warn(f"Left as they are, as these names are enrolled already: {', '.join(taken)}")

@@ -16,7 +16,7 @@ CameraName = Annotated[
 
 def calibrate(config: options.RequiredConfigFile, camera: CameraName = None) -> None:
     """Learn where the slave must point to see each part of the master's picture."""
-    from streamwatch.service import calibrating
+    from streamwatch.ptz import calibrating
 
     settings = options.settings(config)
     with _camera_failures():
@@ -25,7 +25,7 @@ def calibrate(config: options.RequiredConfigFile, camera: CameraName = None) -> 
 
 def status(config: options.RequiredConfigFile, camera: CameraName = None) -> None:
     """Show what the slave can do, where it points, and its presets. It is not moved."""
-    from streamwatch.service.calibrating import connect, pair_called
+    from streamwatch.ptz.calibrating import connect, pair_called
 
     settings = options.settings(config)
     with _camera_failures(), closing(connect(settings, pair_called(settings, camera))) as slave:
@@ -43,8 +43,8 @@ def status(config: options.RequiredConfigFile, camera: CameraName = None) -> Non
 
 @contextmanager
 def _camera_failures() -> Iterator[None]:
-    from streamwatch.ingest.live import SourceError
     from streamwatch.ptz.onvif import PtzError
+    from streamwatch.video.live import SourceError
 
     try:
         yield

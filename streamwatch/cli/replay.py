@@ -14,9 +14,9 @@ from streamwatch.errors import InputError
 
 if TYPE_CHECKING:
     from streamwatch.config import Config
-    from streamwatch.pipeline.recogniser import Recogniser
-    from streamwatch.replay.gallery import Sought
+    from streamwatch.matching.recogniser import Recogniser
     from streamwatch.replay.results import FileResult, Keep
+    from streamwatch.watchlist.from_folder import Sought
 
 Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page with the pictures side by side.")]
 Video = Annotated[Path | None, typer.Option(metavar="FILE.mp4", help="Write the footage with the verdicts drawn in.")]
@@ -47,7 +47,7 @@ def replay(
     config: options.ConfigFile = None,
 ) -> None:
     """Look for enrolled people in recorded footage."""
-    from streamwatch.pipeline.recogniser import Recogniser
+    from streamwatch.matching.recogniser import Recogniser
     from streamwatch.replay.archive import footage_in
     from streamwatch.replay.results import Keep
 
@@ -83,10 +83,10 @@ def replay(
 
 def sought_people(gallery: Path | None, settings: "Config", recogniser: "Recogniser") -> "Sought":
     if gallery is None:
-        from streamwatch.replay.enrolled import from_store
+        from streamwatch.watchlist.from_store import from_store
 
         return from_store(settings, recogniser.encoders)
-    from streamwatch.replay.gallery import from_folder
+    from streamwatch.watchlist.from_folder import from_folder
 
     return from_folder(gallery, recogniser.encoders, warn)
 
@@ -100,9 +100,9 @@ def replayed(
     cluster: str | None = None,
     resume: Path | None = None,
 ) -> "Iterator[FileResult]":
-    from streamwatch.ingest.decoding import hardware
     from streamwatch.replay.archive import Job, replay_here
     from streamwatch.replay.resuming import Journal
+    from streamwatch.video.decoding import hardware
 
     job = Job(settings.matching, settings.speed, sought.gallery, keep, recogniser.fingerprint)
     if cluster:

@@ -1,0 +1,1 @@
+"""Pixels to faces and embeddings: detection, alignment, quality and the encoders."""

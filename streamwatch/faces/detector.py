@@ -46,7 +46,7 @@ class Face:
         return Face(self.box + np.array([pixels, pixels, 0, 0]), self.points + pixels, self.score, self.trust)
 
 
-class Look(NamedTuple):
+class Window(NamedTuple):
     """A region of a picture, and the width and height to see it at."""
 
     region: Region
@@ -59,7 +59,7 @@ class Detector:
     def __init__(self, path: Path = WEIGHTS / "detector.onnx", provider: str = CPU, exact: bool = False) -> None:
         self._network = Network(path, provider, exact)
 
-    def detect(self, picture: Picture, looks: Sequence[Look], min_score: float) -> list[list[Face]]:
+    def detect(self, picture: Picture, looks: Sequence[Window], min_score: float) -> list[list[Face]]:
         """The faces in each look, placed in the picture. Looks of one size go through the network together."""
         faces: list[list[Face]] = [[] for _ in looks]
         batches = defaultdict(list)
@@ -74,7 +74,7 @@ class Detector:
         return faces
 
 
-def _read(grid: Floats, looks: list[Look], min_score: float) -> Iterator[tuple[int, Face]]:
+def _read(grid: Floats, looks: list[Window], min_score: float) -> Iterator[tuple[int, Face]]:
     numbers, rows, columns = np.nonzero(grid[:, 0] > math.log(min_score / (1 - min_score)))
     if not len(rows):
         return

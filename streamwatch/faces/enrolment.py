@@ -83,3 +83,21 @@ def belong_together(features: Floats, trusted: int) -> list[bool]:
     core: Any = alike[:trusted].any(0) if trusted else alike[alike.sum(1).argmax()]
     fits: list[bool] = core[trusted:].tolist()
     return fits
+
+
+class Lookalikes:
+    def __init__(self, known: dict[str, Floats], room: int) -> None:
+        self._names = list(known)
+        self._directions = np.zeros((len(known) + room, BUNDLED_FEATURES), np.float32)
+        for row, features in enumerate(known.values()):
+            self._directions[row] = unit(features[:BUNDLED_FEATURES])
+
+    def add(self, name: str, features: Floats) -> str | None:
+        """Returns another person with what seems the same face."""
+        direction = self._directions[len(self._names)] = unit(features[:BUNDLED_FEATURES])
+        cosines = self._directions[: len(self._names)] @ direction
+        alike = [
+            (cosines[row], self._names[row]) for row in np.flatnonzero(cosines >= SAME_FACE) if self._names[row] != name
+        ]
+        self._names.append(name)
+        return max(alike)[1] if alike else None

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from streamwatch.arrays import Floats
-from streamwatch.faces.detector import LARGEST_FACE, Detector, Face, Look, distinct, overlaps
+from streamwatch.faces.detector import LARGEST_FACE, Detector, Face, Window, distinct, overlaps
 from streamwatch.faces.picture import Picture, Region, scaled_size
 from streamwatch.faces.runtime import CPU
 
@@ -47,11 +47,11 @@ class FaceFinder:
                 faces.append(replace(closer or proposal, score=score))
         return distinct(faces)
 
-    def _pyramid(self, region: Region) -> list[Look]:
+    def _pyramid(self, region: Region) -> list[Window]:
         scales = [1.0]
         while min(region.width, region.height) * scales[-1] > 0.7 * LARGEST_FACE:
             scales.append(scales[-1] / self._pyramid_step)
-        return [Look(region, scaled_size(region, scale)) for scale in scales]
+        return [Window(region, scaled_size(region, scale)) for scale in scales]
 
     def _look_closer(self, picture: Picture, boxes: list[Floats], min_score: float) -> list[list[Face]]:
         looks, windows = [], []
@@ -61,7 +61,7 @@ class FaceFinder:
             scale = min(wanted / size, MAX_ENLARGEMENT)
             # Rounding the window out to even pixels must not push it over the detector's next input size.
             region = picture.bounds.around(centre, window / scale - 3)
-            looks.append(Look(region, scaled_size(region, scale)))
+            looks.append(Window(region, scaled_size(region, scale)))
             windows.append((size, centre, window / scale))
         return [
             [

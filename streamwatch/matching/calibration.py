@@ -35,7 +35,7 @@ class Calibration(msgspec.Struct, frozen=True):
         return evidence
 
 
-def threshold(false_alert_rate: float, comparisons: int, early_look: int | None = None) -> float:
+def threshold(false_alert_rate: float, comparisons: int, early_update: int | None = None) -> float:
     """The evidence needed so that at most `false_alert_rate` of strangers' tracks ever reach it.
 
     Every comparison and every look at a growing track is another chance, so the rate is shared out among them.
@@ -43,5 +43,5 @@ def threshold(false_alert_rate: float, comparisons: int, early_look: int | None 
     same views, which leaves a margin for a site's strangers not being the ones that the tail was fitted to.
     The early looks get 1/2, 1/6, 1/12 and so on of their share, which adds up to one.
     """
-    share = LAST_LOOK_SHARE if early_look is None else EARLY_SHARE / (early_look * (early_look + 1))
+    share = LAST_LOOK_SHARE if early_update is None else EARLY_SHARE / (early_update * (early_update + 1))
     return math.log10(max(comparisons, FEWEST_COMPARISONS) / (false_alert_rate * share))

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamwatch.arrays import Floats, Ints, unit
 from streamwatch.matching import s2r2
-from streamwatch.matching.features import RadialBasis
+from streamwatch.matching.basis import RadialBasis
 
 
 class Entries(NamedTuple):

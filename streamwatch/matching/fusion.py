@@ -5,8 +5,8 @@ import numpy as np
 from streamwatch.arrays import Floats
 from streamwatch.faces.encoders import Encoders
 from streamwatch.faces.quality import ENOUGH_EYE_DISTANCE, turn
-from streamwatch.matching.evidence import Part, probe_from
 from streamwatch.matching.search import Search
+from streamwatch.matching.template import Part, probe_from
 from streamwatch.tracklet import View
 
 SAME_POSE = 0.35

@@ -80,7 +80,7 @@ class Band(msgspec.Struct, frozen=True):
             raise ValueError("its parts do not fit together")
 
 
-class Site(msgspec.Struct, frozen=True):
+class SiteCalibration(msgspec.Struct, frozen=True):
     """What `streamwatch calibrate` keeps of a site's footage."""
 
     stretch: float
@@ -95,7 +95,7 @@ class Model(msgspec.Struct, frozen=True):
     cohort: Floats
     """Features of strangers, each row the mean of several people."""
     bands: list[Band]
-    sites: dict[Method, Site] = {}
+    sites: dict[Method, SiteCalibration] = {}
 
     def __post_init__(self) -> None:
         if len(self.bands) != len(BAND_EDGES):

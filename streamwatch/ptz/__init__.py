@@ -1,0 +1,1 @@
+"""A wide camera that steers a PTZ camera: ONVIF, calibration and steering."""

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from streamwatch.arrays import Floats
-from streamwatch.config import Pair
+from streamwatch.config.cameras import Pair
 from streamwatch.ptz.geometry import Calibration, Sight
 from streamwatch.ptz.joining import Spot
 

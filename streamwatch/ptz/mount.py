@@ -14,7 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamwatch.arrays import Floats
-from streamwatch.config import Login, Pair
+from streamwatch.config.cameras import Pair
+from streamwatch.config.sections import Login
 from streamwatch.ptz.onvif import WRONG_LOGIN, Mode, Modes, Onvif, PtzError, Status
 
 SPEEDS = np.array([0.5, 0.5, 1.0])

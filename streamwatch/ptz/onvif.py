@@ -13,7 +13,8 @@ import numpy as np
 from onveef import OnvifClient, exceptions, parsers
 
 from streamwatch.arrays import Floats
-from streamwatch.config import Login, Pair
+from streamwatch.config.cameras import Pair
+from streamwatch.config.sections import Login
 
 TIMEOUT_SECONDS = 3
 WRONG_LOGIN = "the camera refuses the ONVIF username or password"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from streamwatch.arrays import Image
-from streamwatch.config import Pair
+from streamwatch.config.cameras import Pair
 from streamwatch.ptz.aiming import DWELL_SECONDS, Aiming
 from streamwatch.ptz.geometry import Calibration, Sight
 from streamwatch.ptz.joining import Spot

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamwatch.arrays import Floats, Image
-from streamwatch.config import Point
+from streamwatch.config.cameras import Point
 from streamwatch.errors import InputError
 from streamwatch.faces.alignment import transform
 from streamwatch.ptz.geometry import Calibration, Motors, Window, position_of

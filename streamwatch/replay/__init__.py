@@ -1,0 +1,1 @@
+"""Searches recorded footage, and reports what it found."""

@@ -11,10 +11,10 @@ import numpy as np
 from streamwatch.arrays import Image
 from streamwatch.faces.folders import as_typed
 from streamwatch.files import replacing
-from streamwatch.ingest.footage import Footage
-from streamwatch.ingest.frame import Frame
 from streamwatch.replay.results import FileResult, position
 from streamwatch.verdict import Verdict
+from streamwatch.video.footage import Footage
+from streamwatch.video.frame import Frame
 
 COLOURS = {"match": (0, 170, 255), "no_match": (200, 200, 200), "too_poor": (150, 110, 70)}
 SMALLEST_WIDTH, LARGEST_WIDTH = 800, 1920

@@ -11,16 +11,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from streamwatch.config import Matching, Speed
+from streamwatch.config import Matching
+from streamwatch.config.cameras import Speed
 from streamwatch.errors import InputError
 from streamwatch.faces.folders import files_under
-from streamwatch.ingest.footage import SUFFIXES
 from streamwatch.machine import cores
+from streamwatch.matching.recogniser import Recogniser
 from streamwatch.matching.search import Gallery
-from streamwatch.pipeline.recogniser import Recogniser
 from streamwatch.replay.one_file import Progress, Replayer
 from streamwatch.replay.pieces import Piece, PieceResult, cut_up, joined, whole
 from streamwatch.replay.results import FileResult, Keep
+from streamwatch.video.footage import SUFFIXES
 
 CRASHED = "the decoder crashed or ran out of memory"
 FILES_AHEAD = 32

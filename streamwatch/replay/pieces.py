@@ -17,8 +17,8 @@ from msgspec.structs import replace
 from streamwatch.alerts import visits
 from streamwatch.errors import InputError
 from streamwatch.faces.detector import overlaps
-from streamwatch.ingest.footage import Cut, Footage, Gap
 from streamwatch.replay.results import FileResult, Finished, Keep
+from streamwatch.video.footage import Cut, Footage, Gap
 
 PIECE_SECONDS = 60
 SEAM_SECONDS = 1.0
@@ -62,7 +62,7 @@ def cut_up(file: Piece, seconds: float = PIECE_SECONDS) -> list[Piece]:
 
 
 def joined(pieces: Sequence[PieceResult], keep: Keep) -> FileResult:
-    result, ledger, offset = pieces[0].body, visits.MemoryLedger(), pieces[0].last_track
+    result, repository, offset = pieces[0].body, visits.AlertsInMemory(), pieces[0].last_track
     if len(pieces) == 1 or result.error:
         return result
     matches = [alert.best for alert in result.alerts]
@@ -85,8 +85,8 @@ def joined(pieces: Sequence[PieceResult], keep: Keep) -> FileResult:
         result.gaps += body.gaps
         result.seconds, offset = max(result.seconds, body.seconds), offset + each.last_track
     for match in sorted(matches, key=lambda match: match.start):
-        visits.record(match, ledger)
-    result.close(ledger)
+        visits.record(match, repository)
+    result.close(repository)
     return result
 
 

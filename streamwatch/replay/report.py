@@ -8,14 +8,14 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
-from streamwatch.alerts.evidence import caption, jpeg, strength, tile
+from streamwatch.alerts.pictures import caption, jpeg, strength, tile
 from streamwatch.arrays import Shot
 from streamwatch.config import Matching
 from streamwatch.files import write_atomically
 from streamwatch.matching.reconstruction import reconstruct
-from streamwatch.replay.gallery import Sought
 from streamwatch.replay.results import FileResult, position
 from streamwatch.verdict import Verdict
+from streamwatch.watchlist.from_folder import Sought
 
 
 def write_report(path: Path, results: Sequence[FileResult], sought: Sought, settings: Matching) -> None:

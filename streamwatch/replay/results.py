@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from streamwatch.alerts.visits import MemoryLedger, record
+from streamwatch.alerts.decision import decide
+from streamwatch.alerts.visits import AlertsInMemory
 from streamwatch.faces.folders import as_typed
-from streamwatch.ingest.footage import Gap
-from streamwatch.pipeline.matcher import Matcher
+from streamwatch.matching.matcher import Matcher
 from streamwatch.times import iso
 from streamwatch.tracklet import Tracklet
 from streamwatch.verdict import Alert, Verdict
+from streamwatch.video.footage import Gap
 
 LISTED_GAPS = 10
 
@@ -68,8 +69,8 @@ class FileResult:
         if keep.stranger_scores:
             self.stranger_scores.extend(track.stranger_scores)
 
-    def close(self, ledger: MemoryLedger) -> None:
-        self.alerts = ledger.standing()
+    def close(self, repository: AlertsInMemory) -> None:
+        self.alerts = repository.standing()
         self.tracks.sort(key=lambda verdict: (verdict.start, verdict.track, verdict.part))
 
     @property
@@ -105,14 +106,12 @@ class FileResult:
 
 def result_of(path: Path, seconds: float, tracklets: Iterable[Tracklet], matcher: Matcher, keep: Keep) -> FileResult:
     """For tracklets that come from no file."""
-    result, ledger = FileResult(path, seconds=seconds), MemoryLedger()
+    result, repository = FileResult(path, seconds=seconds), AlertsInMemory()
     for tracklet in tracklets:
-        verdicts = matcher.judge(tracklet)
-        for verdict in verdicts:
-            record(verdict, ledger)
+        verdicts = decide(tracklet, matcher, repository)
         if tracklet.final:
             result.count(Finished(verdicts, [], array("d")), keep)
-    result.close(ledger)
+    result.close(repository)
     return result
 
 

@@ -9,10 +9,10 @@ import msgspec
 
 from streamwatch.errors import InputError
 from streamwatch.files import write_atomically
-from streamwatch.ingest.footage import Gap
 from streamwatch.replay.archive import Job
 from streamwatch.replay.results import FileResult
 from streamwatch.verdict import Alert
+from streamwatch.video.footage import Gap
 
 SUFFIX = ".replayed"
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from streamwatch.alerts import visits
-from streamwatch.alerts.ledger import Routing, StoreLedger
+from streamwatch.alerts.repository import Routing, StoredAlerts
 from streamwatch.faces.folders import as_typed
 from streamwatch.replay.results import FileResult
 from streamwatch.store.database import Store
@@ -18,7 +18,7 @@ def store_alerts(store: Store, result: FileResult) -> None:
     # A recorder last writes to a file as it ends.
     origin = result.started.timestamp() if result.started else result.path.stat().st_mtime - result.seconds
     with store.writing() as connection:
-        ledger = StoreLedger(connection, NODE, Routing([], []))
+        repository = StoredAlerts(connection, NODE, Routing([], []))
         for best in (alert.best for alert in result.alerts):
             times = {key: getattr(best, key) + origin for key in ("start", "end", "box_time")}
-            visits.record(replace(best, source=as_typed(result.path.resolve()), **times), ledger)
+            visits.record(replace(best, source=as_typed(result.path.resolve()), **times), repository)

@@ -1,0 +1,1 @@
+"""The daemon: its processes, reloads, health checks and silence notices."""

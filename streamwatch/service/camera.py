@@ -8,18 +8,19 @@ from dataclasses import dataclass, field
 from itertools import count
 from multiprocessing.connection import Connection
 
-from streamwatch.config import Camera, Config, Pair, Speed
+from streamwatch.config import Config
+from streamwatch.config.cameras import Camera, Pair, Speed
 from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
-from streamwatch.ingest import live
-from streamwatch.ingest.zones import Zones
-from streamwatch.pipeline.pair import PairWorker
-from streamwatch.pipeline.worker import Worker
 from streamwatch.ptz import geometry
 from streamwatch.ptz.mount import Mount
+from streamwatch.ptz.pair import PairWorker
 from streamwatch.ptz.steering import Steering, Tally
-from streamwatch.service.reader import Inbox, Reader
+from streamwatch.tracking.worker import Worker
 from streamwatch.tracklet import Tracklet
+from streamwatch.video import live
+from streamwatch.video.reader import Inbox, Reader
+from streamwatch.video.zones import Zones
 
 REPORT_SECONDS = 0.5
 CLOCK_STEP_SECONDS = 2.0

@@ -10,24 +10,26 @@ from typing import get_args
 import msgspec
 
 from streamwatch import metrics
-from streamwatch.alerts import visits
-from streamwatch.alerts.courier import Courier
-from streamwatch.alerts.ledger import Routing, StoreLedger
-from streamwatch.alerts.quieting import Quieter
-from streamwatch.alerts.silence import Silence
-from streamwatch.alerts.sinks import open_sinks
-from streamwatch.config import LOG_SINK, Config
+from streamwatch.alerts.decision import decide
+from streamwatch.alerts.repository import Routing
+from streamwatch.alerts.suppression import Suppressor
+from streamwatch.config import Config
+from streamwatch.config.sinks import LOG_SINK
 from streamwatch.errors import StoreError
-from streamwatch.pipeline.matcher import Matcher
-from streamwatch.pipeline.recogniser import Recogniser
-from streamwatch.service.following import WatchlistFollower
+from streamwatch.matching.matcher import Matcher
+from streamwatch.matching.recogniser import Recogniser
+from streamwatch.service.recorder import Recorder
 from streamwatch.service.role import Role
-from streamwatch.store import outbox, receipts, retention
+from streamwatch.service.silence import Silence
+from streamwatch.sinks.configured import open_sinks
+from streamwatch.sinks.dispatcher import Dispatcher
+from streamwatch.store import outbox, retention
 from streamwatch.store.database import Store
 from streamwatch.tracklet import Tracklet
 from streamwatch.transport.receiver import Receiver
 from streamwatch.transport.wire import Message, Status
-from streamwatch.verdict import Outcome, Verdict
+from streamwatch.verdict import Outcome
+from streamwatch.watchlist.reloading import GalleryReloader
 
 log = logging.getLogger(__name__)
 CHORE_SECONDS, RETENTION_SECONDS = 1, 60
@@ -35,7 +37,7 @@ TROUBLE_SECONDS = 5
 """A failed write counts against readiness for longer than a worker waits to send again."""
 ORPHAN_SECONDS = 3600
 """On a shared store, a sink that this matcher does not know may be another's, in the middle of a change of settings."""
-COURIER_STOP_SECONDS = 6
+DISPATCHER_STOP_SECONDS = 6
 
 
 @dataclass
@@ -43,21 +45,21 @@ class _Setup:
     """All that depends on the settings, so that a reload replaces it as one."""
 
     config: Config
-    follower: WatchlistFollower
-    couriers: list[Courier]
-    quieter: Quieter
+    reloader: GalleryReloader
+    dispatchers: list[Dispatcher]
+    suppressor: Suppressor
     matchers: dict[str, Matcher] = field(default_factory=dict)
 
     @property
-    def threads(self) -> list[WatchlistFollower | Courier]:
-        return [self.follower, *self.couriers]
+    def threads(self) -> list[GalleryReloader | Dispatcher]:
+        return [self.reloader, *self.dispatchers]
 
     def stop(self) -> None:
         for thread in self.threads:
             thread.stop()
-        deadline = time.monotonic() + COURIER_STOP_SECONDS
-        for courier in self.couriers:
-            courier.join(max(deadline - time.monotonic(), 0))
+        deadline = time.monotonic() + DISPATCHER_STOP_SECONDS
+        for dispatcher in self.dispatchers:
+            dispatcher.join(max(deadline - time.monotonic(), 0))
 
 
 class MatcherRole(Role):
@@ -75,9 +77,9 @@ class MatcherRole(Role):
         self.prepare(config)()
 
     def prepare(self, config: Config) -> Callable[[], None]:
-        couriers = [Courier(self._store, sink, self._page) for sink in open_sinks(config)]
+        dispatchers = [Dispatcher(self._store, sink, self._page) for sink in open_sinks(config)]
         recogniser = Recogniser(config.matching, config.speed.provider)
-        setup = _Setup(config, WatchlistFollower(self._store, recogniser), couriers, Quieter(recogniser.encoders))
+        setup = _Setup(config, GalleryReloader(self._store, recogniser), dispatchers, Suppressor(recogniser.encoders))
         return lambda: setattr(self, "_wanted", setup)
 
     def step(self) -> None:
@@ -139,30 +141,17 @@ class MatcherRole(Role):
     def _judge(self, message: Message, tracklet: Tracklet, setup: _Setup) -> None:
         node = message.node
         if node not in setup.matchers:
-            setup.matchers[node] = setup.follower.recogniser.matcher(setup.follower.search)
+            setup.matchers[node] = setup.reloader.recogniser.matcher(setup.reloader.search)
         matcher = setup.matchers[node]
-        matcher.search = setup.follower.search
-        verdicts = matcher.judge(tracklet)
-        self._record(message, verdicts, setup)
+        matcher.search = setup.reloader.search
+        recorder = Recorder(
+            self._store, message, Routing(setup.config.rules, setup.config.sink_names), setup.suppressor
+        )
+        verdicts = decide(tracklet, matcher, recorder)
+        for dispatcher in setup.dispatchers if recorder.written else ():
+            dispatcher.wake()
         for verdict in verdicts if tracklet.final else ():
             metrics.VERDICTS.labels(tracklet.source, verdict.verdict).inc()
-
-    def _record(self, message: Message, verdicts: list[Verdict], setup: _Setup) -> None:
-        routing = Routing(setup.config.rules, setup.config.sink_names)
-        if not any(verdict.person for verdict in verdicts):  # Nearly all are strangers, who need no turn at writing.
-            with self._store.reading() as connection:
-                if not any(visits.concerned(each, StoreLedger(connection, message.node, routing)) for each in verdicts):
-                    return
-        with self._store.writing() as connection:
-            ledger = StoreLedger(connection, message.node, routing, setup.quieter)
-            for verdict in (
-                verdicts if receipts.is_news(connection, f"{message.node} {message.sender}", message.sequence) else ()
-            ):
-                visits.record(verdict, ledger)
-        for courier in setup.couriers:
-            courier.wake()
-        for alert in ledger.changed:
-            metrics.ALERTS.labels(alert.best.source, alert.state).inc()
 
     def _do_chores(self, setup: _Setup) -> None:
         config = setup.config

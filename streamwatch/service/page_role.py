@@ -12,8 +12,8 @@ from prometheus_client import CollectorRegistry
 
 from streamwatch.config import Config, Web
 from streamwatch.errors import InputError
-from streamwatch.faces.encoders import Encoders
 from streamwatch.faces.enrolment import Enroller
+from streamwatch.matching.recogniser import encoders_for
 from streamwatch.service.role import Role
 from streamwatch.store.database import Store
 
@@ -37,7 +37,7 @@ class PageRole(Role):
         if self._tls:  # A renewed certificate is tried first, so that a bad one leaves the old in use.
             _with_certificate(None, self._web)
             _with_certificate(self._tls, self._web)
-        return lambda: setattr(self, "_enroller", cache(lambda: Enroller(Encoders(config.matching.encoder))))
+        return lambda: setattr(self, "_enroller", cache(lambda: Enroller(encoders_for(config.matching))))
 
     def step(self) -> None:
         self._serving = self._serving or self._serve()
@@ -53,10 +53,12 @@ class PageRole(Role):
 
     def _serve(self) -> threading.Thread:
         # Slow to import, and matching should not wait for that. Callers queue at the socket meanwhile.
+        from streamwatch.web.context import Context
         from streamwatch.web.server import Server
-        from streamwatch.web.site import Site
 
-        server = Server(Site(self._store, self._web.page or "", lambda: self._enroller()), self._tls, self._web.proxies)
+        server = Server(
+            Context(self._store, self._web.page or "", lambda: self._enroller()), self._tls, self._web.proxies
+        )
         thread = threading.Thread(target=server.serve, args=(self._listening,), name="page", daemon=True)
         thread.start()
         self._running.callback(thread.join, STOP_SECONDS)

@@ -10,7 +10,6 @@ from streamwatch import metrics
 from streamwatch.config import Config
 from streamwatch.errors import InputError
 from streamwatch.faces.detector import Detector
-from streamwatch.ingest.decoding import hardware
 from streamwatch.service.camera import Assignment, assignments
 from streamwatch.service.role import Role
 from streamwatch.service.supervisor import Supervisor
@@ -18,6 +17,7 @@ from streamwatch.transport.failover import Failover
 from streamwatch.transport.link import Link
 from streamwatch.transport.sender import Sender
 from streamwatch.transport.wire import Status
+from streamwatch.video.decoding import hardware
 
 log = logging.getLogger(__name__)
 STATUS_SECONDS = 1

@@ -1,0 +1,1 @@
+"""Rendered scenes and simulated cameras, for the demos, training and evaluation."""

@@ -5,13 +5,13 @@ from typing import NamedTuple
 from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
 from streamwatch.faces.photos import Portraits, read_photo
-from streamwatch.pipeline.worker import Worker
 from streamwatch.ptz.geometry import load
 from streamwatch.ptz.steering import Tally
 from streamwatch.simulation import samples
 from streamwatch.simulation.corridor import Walker
 from streamwatch.simulation.onvif_device import KINDS
 from streamwatch.simulation.rig import Rig
+from streamwatch.tracking.worker import Worker
 from streamwatch.tracklet import Tracklet
 
 SECONDS, DEPTHS = 17, (8.6, 5.9)

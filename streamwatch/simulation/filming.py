@@ -11,8 +11,8 @@ from numpy.random import Generator
 
 from streamwatch.arrays import Floats, Image, Shot
 from streamwatch.faces.alignment import eye_distance, rescale
-from streamwatch.ingest.frame import Frame
 from streamwatch.simulation.video import write_video
+from streamwatch.video.frame import Frame
 
 COLUMNS, ROWS = 5, 4
 FACES_PER_CLIP = COLUMNS * ROWS

@@ -9,20 +9,20 @@ from typing import Self
 import av
 
 from streamwatch.arrays import Image
-from streamwatch.config import Pair
+from streamwatch.config.cameras import Pair
 from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
-from streamwatch.ingest.dozing import Need
-from streamwatch.ingest.frame import Frame
-from streamwatch.pipeline.pair import PairWorker
 from streamwatch.ptz.geometry import Calibration
 from streamwatch.ptz.mount import Mount
+from streamwatch.ptz.pair import PairWorker
 from streamwatch.ptz.survey import Findings, Survey
+from streamwatch.simulation.cameras import RATE, SimulatedCameras
 from streamwatch.simulation.corridor import Walker
 from streamwatch.simulation.dome import Build
 from streamwatch.simulation.onvif_device import PASSWORD, USERNAME, Abilities
-from streamwatch.simulation.site import RATE, Site
 from streamwatch.tracklet import Tracklet
+from streamwatch.video.frame import Frame
+from streamwatch.video.skipping import Need
 
 
 class _Channel:
@@ -47,7 +47,7 @@ class _Channel:
 class Rig:
     def __init__(self, abilities: Abilities, build: Build | None = None) -> None:
         self.time = 0.0
-        self.site = Site(abilities, lambda: self.time, build)
+        self.site = SimulatedCameras(abilities, lambda: self.time, build)
         self.pair = Pair(
             master="hall",
             slave="dome",

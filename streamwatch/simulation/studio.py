@@ -8,8 +8,8 @@ from numpy.random import Generator
 from streamwatch.arrays import Shot
 from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
-from streamwatch.pipeline.worker import Worker
 from streamwatch.simulation.filming import FACES_PER_CLIP, Camera, Clip
+from streamwatch.tracking.worker import Worker
 from streamwatch.tracklet import Tracklet
 
 

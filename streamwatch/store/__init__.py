@@ -1,0 +1,1 @@
+"""The tables of people, alerts and users in SQLite or PostgreSQL, and their migrations."""

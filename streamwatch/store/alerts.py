@@ -12,7 +12,7 @@ from streamwatch.errors import NotFound
 from streamwatch.store import audit, outbox
 from streamwatch.store.packing import ViewNote, best_view_notes, pack_verdicts, unpack_verdicts
 from streamwatch.store.schema import alerts, people
-from streamwatch.tracklet import View
+from streamwatch.tracklet import Tracklet, View
 from streamwatch.verdict import Alert, State, Verdict
 
 ID_LENGTH = 32
@@ -107,6 +107,12 @@ def related(connection: Connection, node: str, verdict: Verdict, start: float, e
     concerned = or_(people.c.name == verdict.person, alerts.c.tracks.contains(f" {verdict.key} "))
     place = alerts.c.node == node, alerts.c.source == verdict.source
     return _alerts(connection, *place, alerts.c.ended > start, alerts.c.started < end, concerned)
+
+
+def upheld_by(connection: Connection, node: str, tracklet: Tracklet, since: float) -> list[Alert]:
+    """The alerts that went on past `since`, and that a face of the tracklet's track upholds."""
+    place = alerts.c.node == node, alerts.c.source == tracklet.source
+    return _alerts(connection, *place, alerts.c.ended > since, alerts.c.tracks.contains(f" {tracklet.track}."))
 
 
 def save(connection: Connection, alert: Alert, node: str, person_id: int, new: bool, quieted_by: str | None) -> None:

@@ -10,8 +10,8 @@ from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.encoders import Encoders
 from streamwatch.faces.finder import FaceFinder
 from streamwatch.faces.quality import BAND_EDGES, ENOUGH_EYE_DISTANCE
-from streamwatch.matching.evidence import Evidence
 from streamwatch.matching.search import Probe
+from streamwatch.matching.template import TrackTemplate
 from streamwatch.simulation.filming import FACES_PER_CLIP, Camera, Clip
 from streamwatch.simulation.studio import follow
 from streamwatch.tracklet import View
@@ -49,7 +49,7 @@ class Probes:
 
 def probe_of(views: tuple[View, ...], encoders: Encoders) -> Probe | None:
     """What the matcher would make of `views`, with the observations of both methods."""
-    evidence = Evidence(encoders)
+    evidence = TrackTemplate(encoders)
     evidence.add(views)
     part = max(evidence.parts(), key=lambda part: part.added, default=None)
     return part.probe("s2r2", encoders) if part else None

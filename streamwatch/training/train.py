@@ -13,7 +13,7 @@ from streamwatch.matching import mds
 from streamwatch.matching.model import Model
 from streamwatch.matching.search import Probe
 from streamwatch.tracklet import View
-from streamwatch.training import fitting
+from streamwatch.training import bands
 from streamwatch.training.people import Faces, Say, Split, load_strangers, load_views
 from streamwatch.training.probes import Probes, film, probe_of
 
@@ -50,11 +50,11 @@ def train(folder: Path, encoders: Encoders, options: Options, say: Say) -> Model
         sharp = [(name, view) for name, view in sharp if name not in cohort_names]
     faces = Faces.encode(sharp, encoders)
     stranger_features = np.concatenate([encoders.encode([view.shot])[0] for view in strangers])
-    cohort = fitting.centroids(stranger_features)
+    cohort = bands.centroids(stranger_features)
     say(f"{len(faces.first_photos)} people in {len(sharp)} sharp and {len(small)} small photos")
     say(f"{len(strangers)} other people in the cohort")
 
-    whitenings = fitting.whitenings(np.vstack([faces.features[:, : stranger_features.shape[1]], stranger_features]))
+    whitenings = bands.whitenings(np.vstack([faces.features[:, : stranger_features.shape[1]], stranger_features]))
     choices = {name: [whitening] for (name, _), whitening in zip(encoders.identities, whitenings, strict=True)}
     if len(choices) > 1:
         choices["both"] = whitenings
@@ -62,16 +62,16 @@ def train(folder: Path, encoders: Encoders, options: Options, say: Say) -> Model
         options.distance_weight, options.dimensions or faces.features.shape[1], MDS_ANCHOR, MDS_ITERATIONS
     )
     real = _real_pairs(sharp, small, encoders)
-    bands = []
+    fitted = []
     for number in range(len(BAND_EDGES)):
         probes = _probes(faces, number, [pair for pair in real if pair[1].band == number], encoders, options)
         best = "bundled"
         if len(choices) > 1:
-            best = min(choices, key=lambda name: fitting.held_out_loss(faces, probes, choices[name], settings, cohort))
-        band = fitting.fit_band(faces, probes, choices[best], settings, options.rbf_centres)
-        bands.append(fitting.calibrated(band, faces, probes, cohort))
+            best = min(choices, key=lambda name: bands.held_out_loss(faces, probes, choices[name], settings, cohort))
+        band = bands.fit_band(faces, probes, choices[best], settings, options.rbf_centres)
+        fitted.append(bands.calibrated(band, faces, probes, cohort))
         say(f"{band_name(number)}: {len(probes.origins)} pairs ({probes.real.sum()} real), encoder: {best}")
-    return Model(encoders.identities, cohort, bands)
+    return Model(encoders.identities, cohort, fitted)
 
 
 def _probes(faces: Faces, band: int, real: list[tuple[int, Probe]], encoders: Encoders, options: Options) -> Probes:
@@ -81,7 +81,7 @@ def _probes(faces: Faces, band: int, real: list[tuple[int, Probe]], encoders: En
         filmed += film(faces, band, take, encoders, options.seed)
         probes = Probes.of(band, filmed, real)
         repeated = set(faces.people[probes.origins[probes.from_other_photos(faces)]])
-        enough_pairs = len(probes.origins) * len(faces.views) >= 2 * fitting.FEWEST_STRANGER_PAIRS
+        enough_pairs = len(probes.origins) * len(faces.views) >= 2 * bands.FEWEST_STRANGER_PAIRS
         if take + 1 >= options.takes and len(repeated) >= FEWEST_REPEATED / 2 and enough_pairs:
             return probes
     raise InputError(f"too few of the faces could be found at {band_name(band)}; add clearer photos")

@@ -60,12 +60,6 @@ class Sender:
     def alive(self) -> bool:
         return self._thread.is_alive()
 
-    def send(self, tracklet: Tracklet) -> None:
-        """Queue `tracklet` after waiting for room. Recorded footage can wait, and so loses nothing."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._closed or self._bytes < self._limit)
-            self._append(tracklet)
-
     def offer(self, body: Tracklet | wire.Status) -> None:
         """Queue `body` at once, making room if need be. A live camera cannot wait."""
         with self._changed:

@@ -8,15 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from streamwatch.arrays import Floats, unit
-from streamwatch.faces.encoders import BUNDLED_FEATURES, Encoders
-from streamwatch.faces.enrolment import SAME_FACE, Enroller, Enrolment
+from streamwatch.faces.encoders import Encoders
+from streamwatch.faces.enrolment import Enroller, Enrolment, Lookalikes
 from streamwatch.faces.folders import as_typed
 from streamwatch.machine import cores
-from streamwatch.pipeline.watchlist import load_gallery
 from streamwatch.store import people
 from streamwatch.store.database import Store
 from streamwatch.store.packing import pack_photo
+from streamwatch.watchlist.gallery import load_gallery
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def enrol(store: Store, encoders: Encoders, requests: Iterable[Request], actor: 
     gallery, enroller = load_gallery(store, encoders, None, save=True), Enroller(encoders)
     known = dict(zip(gallery.names, gallery.features, strict=True))
     requests = [Request(people.tidy(request.name), request.photos, request.details) for request in requests]
-    lookalikes = _Lookalikes(known, room=len(requests))
+    lookalikes = Lookalikes(known, room=len(requests))
 
     def read(request: Request) -> Enrolment:
         return enroller.person(request.photos, [known[request.name]] if request.name in known else [], not force)
@@ -65,21 +64,3 @@ def enrol(store: Store, encoders: Encoders, requests: Iterable[Request], actor: 
             yield outcome
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-class _Lookalikes:
-    def __init__(self, known: dict[str, Floats], room: int) -> None:
-        self._names = list(known)
-        self._directions = np.zeros((len(known) + room, BUNDLED_FEATURES), np.float32)
-        for row, features in enumerate(known.values()):
-            self._directions[row] = unit(features[:BUNDLED_FEATURES])
-
-    def add(self, name: str, features: Floats) -> str | None:
-        """Returns another person with what seems the same face."""
-        direction = self._directions[len(self._names)] = unit(features[:BUNDLED_FEATURES])
-        cosines = self._directions[: len(self._names)] @ direction
-        alike = [
-            (cosines[row], self._names[row]) for row in np.flatnonzero(cosines >= SAME_FACE) if self._names[row] != name
-        ]
-        self._names.append(name)
-        return max(alike)[1] if alike else None

@@ -11,16 +11,16 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from streamwatch.alerts.evidence import caption, jpeg, strength, tile
-from streamwatch.alerts.messages import alert_fields
+from streamwatch.alerts.pictures import caption, jpeg, strength, tile
 from streamwatch.errors import InputError, NotFound
 from streamwatch.faces.photos import check_size
+from streamwatch.sinks.messages import alert_fields
 from streamwatch.store import alerts, audit, people
 from streamwatch.store.packing import pack_photo
 from streamwatch.times import parse_time
 from streamwatch.tracklet import View
 from streamwatch.verdict import State
-from streamwatch.web.site import Administrator, Caller, Here, Id, Limit, Site
+from streamwatch.web.context import Administrator, Caller, Context, Here, Id, Limit
 from streamwatch.web.words import face_size
 
 COLUMNS = (
@@ -71,55 +71,55 @@ Chosen = Annotated[alerts.Filter, Depends(chosen)]
 
 
 @router.get("/alerts")
-def list_alerts(site: Here, wanted: Chosen, limit: Limit = 25) -> dict[str, Any]:
+def list_alerts(context: Here, wanted: Chosen, limit: Limit = 25) -> dict[str, Any]:
     """Newest first."""
-    with site.store.reading() as connection:
+    with context.store.reading() as connection:
         found = alerts.summaries(connection, wanted, limit + 1)
         return {
-            "alerts": _described(connection, found[:limit], site),
+            "alerts": _described(connection, found[:limit], context),
             "next": found[limit - 1].id if len(found) > limit else None,
             "counts": alerts.counts(connection),
         }
 
 
 @router.get("/alerts.csv")
-def export_alerts(site: Here, wanted: Chosen, user: Caller) -> Response:
-    with site.store.writing() as connection:
+def export_alerts(context: Here, wanted: Chosen, user: Caller) -> Response:
+    with context.store.writing() as connection:
         audit.note(connection, user.name, "exported alerts", None)
     headers = {"Content-Disposition": 'attachment; filename="alerts.csv"'}
-    return StreamingResponse(_csv(site, wanted), media_type="text/csv; charset=utf-8", headers=headers)
+    return StreamingResponse(_csv(context, wanted), media_type="text/csv; charset=utf-8", headers=headers)
 
 
 @router.get("/alerts/{alert_id}")
-def show_alert(site: Here, alert_id: str) -> dict[str, Any]:
-    with site.store.reading() as connection:
-        return _described(connection, [alerts.require(connection, alert_id)], site)[0]
+def show_alert(context: Here, alert_id: str) -> dict[str, Any]:
+    with context.store.reading() as connection:
+        return _described(connection, [alerts.require(connection, alert_id)], context)[0]
 
 
 @router.put("/alerts/{alert_id}/state")
-def review_alert(site: Here, alert_id: str, review: Review, user: Caller) -> dict[str, Any]:
+def review_alert(context: Here, alert_id: str, review: Review, user: Caller) -> dict[str, Any]:
     """`open` takes a decision back."""
-    with site.store.writing() as connection:
-        return _described(connection, [alerts.review(connection, alert_id, review.state, user.name)], site)[0]
+    with context.store.writing() as connection:
+        return _described(connection, [alerts.review(connection, alert_id, review.state, user.name)], context)[0]
 
 
 @router.get("/alerts/{alert_id}/views/{number}")
-def show_view(site: Here, alert_id: str, number: Id) -> Response:
-    with site.store.reading() as connection:
+def show_view(context: Here, alert_id: str, number: Id) -> Response:
+    with context.store.reading() as connection:
         view = _view(connection, alerts.require(connection, alert_id), number)
     return Response(jpeg(tile(view.shot)), media_type="image/jpeg")
 
 
 @router.post("/alerts/{alert_id}/views/{number}/enrol")
-def enrol_view(site: Here, alert_id: str, number: Id, user: Administrator) -> dict[str, Any]:
+def enrol_view(context: Here, alert_id: str, number: Id, user: Administrator) -> dict[str, Any]:
     """Add a view of a confirmed alert to its person's photos."""
-    with site.store.writing() as connection:
+    with context.store.writing() as connection:
         alert = alerts.require(connection, alert_id)
         if alert.state != "confirmed":
             raise InputError("only a view of a confirmed alert can be added")
-        portrait = site.enroller().from_view(check_size(_view(connection, alert, number)))
+        portrait = context.enroller().from_view(check_size(_view(connection, alert, number)))
         new = [(pack_photo(portrait.view), portrait.features)]
-        added = people.add_photos(connection, alert.person_id, new, site.enroller().encoders.key, user.name)
+        added = people.add_photos(connection, alert.person_id, new, context.enroller().encoders.key, user.name)
     return {"added": added, "flaw": portrait.flaw}
 
 
@@ -130,12 +130,12 @@ def _view(connection: Connection, alert: alerts.Summary, number: int) -> View:
     return views[number]
 
 
-def _described(connection: Connection, found: list[alerts.Summary], site: Site) -> list[dict[str, Any]]:
+def _described(connection: Connection, found: list[alerts.Summary], context: Context) -> list[dict[str, Any]]:
     notes = alerts.view_notes(connection, [alert.id for alert in found])
     photos = people.photo_ids(connection, {alert.person_id for alert in found})
     enrolled = sum(people.lists(connection).values())
     return [
-        alert_fields(alert, site.page)
+        alert_fields(alert, context.page)
         | {
             "person_id": alert.person_id,
             "quieted_by": alert.quieted_by,
@@ -155,14 +155,14 @@ def _described(connection: Connection, found: list[alerts.Summary], site: Site) 
     ]
 
 
-def _csv(site: Site, wanted: alerts.Filter) -> Iterator[str]:
+def _csv(context: Context, wanted: alerts.Filter) -> Iterator[str]:
     yield "\ufeff" + ",".join(COLUMNS) + "\r\n"  # The mark tells a spreadsheet that it is UTF-8.
     while True:
-        with site.store.reading() as connection:
+        with context.store.reading() as connection:
             found = alerts.summaries(connection, wanted, EXPORT_BATCH)
         if not found:
             return
-        rows = (alert_fields(alert, site.page) for alert in found)
+        rows = (alert_fields(alert, context.page) for alert in found)
         csv.writer(text := io.StringIO()).writerows([_inert(row[column]) for column in COLUMNS] for row in rows)
         yield text.getvalue()
         wanted = replace(wanted, after=found[-1].id)

@@ -10,11 +10,11 @@ from starlette.exceptions import HTTPException
 
 from streamwatch.errors import InputError, NotFound, StoreError
 from streamwatch.web import alerts, overview, pages, sessions, watchlist
+from streamwatch.web.context import Context
 from streamwatch.web.guard import Guard, refusal
-from streamwatch.web.site import Site
 
 
-def create(site: Site) -> FastAPI:
+def create(context: Context) -> FastAPI:
     # FastAPI's own documentation pages load scripts from other hosts.
     app = FastAPI(
         title="streamwatch",
@@ -24,13 +24,13 @@ def create(site: Site) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
     )
-    app.state.site = site
+    app.state.context = context
     for part in sessions, alerts, watchlist, overview, pages:
         app.include_router(part.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     for kind in HTTPException, RequestValidationError, InputError, StoreError:
         app.add_exception_handler(kind, _explained)
-    app.add_middleware(Guard, site=site)
+    app.add_middleware(Guard, context=context)
     return app
 
 

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from streamwatch.errors import StoreError
 from streamwatch.store import users
 from streamwatch.store.users import User
-from streamwatch.web.site import Site
+from streamwatch.web.context import Context
 
 COOKIE = "streamwatch"
 OPEN = (("GET", "/login"), ("POST", "/api/session"))
@@ -34,8 +34,8 @@ def refusal(status: int, reason: str, headers: dict[str, str] | None = None) -> 
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, site: Site) -> None:
-        self._app, self._site = app, site
+    def __init__(self, app: ASGIApp, context: Context) -> None:
+        self._app, self._context = app, context
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -77,5 +77,5 @@ class Guard:
     def _holder(self, secret: str | None, kind: users.Kind) -> User | None:
         if not secret:
             return None
-        with self._site.store.reading() as connection:
+        with self._context.store.reading() as connection:
             return users.holder(connection, secret, kind)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 
 from streamwatch.store import audit, nodes
 from streamwatch.times import iso
-from streamwatch.web.site import Here, Limit, Words
+from streamwatch.web.context import Here, Limit, Words
 from streamwatch.web.words import face_size
 
 STALE_SECONDS = 15
@@ -15,17 +15,17 @@ router = APIRouter(prefix="/api", tags=["overview"])
 
 
 @router.get("/cameras")
-def list_cameras(site: Here) -> dict[str, Any]:
-    with site.store.reading() as connection:
+def list_cameras(context: Here) -> dict[str, Any]:
+    with context.store.reading() as connection:
         return {"cameras": [_camera(node, name) for node in nodes.known(connection) for name in node.cameras]}
 
 
 @router.get("/audit")
 def search_audit(
-    site: Here, search: Words = "", after: Annotated[int | None, Query(ge=0, lt=1 << 31)] = None, limit: Limit = 100
+    context: Here, search: Words = "", after: Annotated[int | None, Query(ge=0, lt=1 << 31)] = None, limit: Limit = 100
 ) -> dict[str, Any]:
     """Newest first. Every word must be found."""
-    with site.store.reading() as connection:
+    with context.store.reading() as connection:
         found = audit.trail(connection, limit + 1, search, after)
     return {
         "entries": [entry._asdict() | {"time": iso(entry.time)} for entry in found[:limit]],

@@ -13,7 +13,7 @@ from streamwatch.faces.photos import MIN_EYE_DISTANCE
 from streamwatch.store import alerts as stored_alerts
 from streamwatch.store import people, users
 from streamwatch.web import alerts, overview, watchlist
-from streamwatch.web.site import Administrator, Here, Id, Words
+from streamwatch.web.context import Administrator, Here, Id, Words
 
 TABS = {
     "open": "To review",
@@ -41,7 +41,9 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
 
     user, troubled = request.state.user, 0
     if user and status == 200:
-        troubled = sum(camera["state"] != "up" for camera in overview.list_cameras(request.app.state.site)["cameras"])
+        troubled = sum(
+            camera["state"] != "up" for camera in overview.list_cameras(request.app.state.context)["cameras"]
+        )
     shared = {
         "user": user,
         "admin": bool(user) and user.role == "administrator",
@@ -55,53 +57,53 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
 
 
 @router.get("/login")
-def login(request: Request, site: Here) -> HTMLResponse:
-    with site.store.reading() as connection:
+def login(request: Request, context: Here) -> HTMLResponse:
+    with context.store.reading() as connection:
         return render(request, "login", anyone=bool(users.listed(connection)))
 
 
 @router.get("/")
-def alert_list(request: Request, site: Here, wanted: alerts.Chosen) -> HTMLResponse:
+def alert_list(request: Request, context: Here, wanted: alerts.Chosen) -> HTMLResponse:
     state = request.query_params.get("state", "open")
-    found = alerts.list_alerts(site, wanted if "state" in request.query_params else replace(wanted, state="open"))
-    with site.store.reading() as connection:
+    found = alerts.list_alerts(context, wanted if "state" in request.query_params else replace(wanted, state="open"))
+    with context.store.reading() as connection:
         found |= {"lists": people.lists(connection), "cameras": stored_alerts.sources(connection)}
     filtered = any(request.query_params.get(key) for key in ("person", "list", "camera", "since", "until"))
     return render(request, "alerts", **found, state=state, tabs=TABS, filtered=filtered)
 
 
 @router.get("/alerts/{alert_id}")
-def one_alert(request: Request, site: Here, alert_id: str) -> HTMLResponse:
-    alert = alerts.show_alert(site, alert_id)
-    person, trail = watchlist.show_person(site, alert["person_id"]), overview.search_audit(site, alert["id"])
+def one_alert(request: Request, context: Here, alert_id: str) -> HTMLResponse:
+    alert = alerts.show_alert(context, alert_id)
+    person, trail = watchlist.show_person(context, alert["person_id"]), overview.search_audit(context, alert["id"])
     return render(request, "alert", alert=alert, person=person, entries=trail["entries"])
 
 
 @router.get("/people")
-def people_list(request: Request, site: Here, search: Words = "", list: str = "", after: str = "") -> HTMLResponse:
-    return render(request, "people", **watchlist.list_people(site, search, list, after))
+def people_list(request: Request, context: Here, search: Words = "", list: str = "", after: str = "") -> HTMLResponse:
+    return render(request, "people", **watchlist.list_people(context, search, list, after))
 
 
 @router.get("/people/new")
-def new_person(request: Request, site: Here, _: Administrator) -> HTMLResponse:
-    with site.store.reading() as connection:
+def new_person(request: Request, context: Here, _: Administrator) -> HTMLResponse:
+    with context.store.reading() as connection:
         return render(request, "enrol", lists=people.lists(connection))
 
 
 @router.get("/people/{person_id}")
-def one_person(request: Request, site: Here, person_id: Id) -> HTMLResponse:
-    with site.store.reading() as connection:
+def one_person(request: Request, context: Here, person_id: Id) -> HTMLResponse:
+    with context.store.reading() as connection:
         lists = people.lists(connection)
-    return render(request, "person", person=watchlist.show_person(site, person_id), lists=lists)
+    return render(request, "person", person=watchlist.show_person(context, person_id), lists=lists)
 
 
 @router.get("/cameras")
-def cameras(request: Request, site: Here) -> HTMLResponse:
-    return render(request, "cameras", **overview.list_cameras(site))
+def cameras(request: Request, context: Here) -> HTMLResponse:
+    return render(request, "cameras", **overview.list_cameras(context))
 
 
 @router.get("/audit")
 def audit(
-    request: Request, site: Here, search: Words = "", after: Annotated[int | None, Query(ge=0, lt=1 << 31)] = None
+    request: Request, context: Here, search: Words = "", after: Annotated[int | None, Query(ge=0, lt=1 << 31)] = None
 ) -> HTMLResponse:
-    return render(request, "audit", **overview.search_audit(site, search, after))
+    return render(request, "audit", **overview.search_audit(context, search, after))

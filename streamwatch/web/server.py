@@ -6,16 +6,16 @@ import ssl
 import uvicorn
 
 from streamwatch.web import app
-from streamwatch.web.site import Site
+from streamwatch.web.context import Context
 
 STOP_SECONDS = 2
 MOST_CONNECTIONS = 500
 
 
 class Server:
-    def __init__(self, site: Site, tls: ssl.SSLContext | None, proxies: list[str]) -> None:
+    def __init__(self, context: Context, tls: ssl.SSLContext | None, proxies: list[str]) -> None:
         settings = uvicorn.Config(
-            app.create(site),
+            app.create(context),
             log_config=None,
             access_log=False,  # Addresses hold names.
             server_header=False,

@@ -1,0 +1,87 @@
+"""`train` and `calibrate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from streamwatch.cli import options
+from streamwatch.cli.replay import check_outputs, replayed, sought_people
+from streamwatch.cli.terminal import say, warn
+
+Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write the model.")]
+
+
+def train(
+    faces: Annotated[Path, typer.Argument(help="A folder of people: NAME/*.jpg.")],
+    output: Output = Path("streamwatch.model"),
+    cohort: Annotated[
+        Path | None, typer.Option(metavar="DIR|ZIP", help="Other people, for the cohort.  [default: a third of FACES]")
+    ] = None,
+    split: Annotated[
+        Literal["all", "fit"], typer.Option(help="`fit` leaves out the people that `evaluate` uses.")
+    ] = "all",
+    takes: Annotated[int, typer.Option(min=1, help="How often each photo is filmed in each band.")] = 2,
+    distance_weight: Annotated[float, typer.Option("--lambda", min=0.01, max=1, help="MDS's λ.")] = 0.9,
+    dimensions: Annotated[int | None, typer.Option(min=2, help="MDS's output dimension.  [default: all]")] = None,
+    rbf_centres: Annotated[int, typer.Option(min=0, help="Radial basis functions to add to MDS's linear basis.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds the simulated cameras.")] = 0,
+    encoder: options.EncoderName = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Learn a model from a folder of people."""
+    from streamwatch.faces.encoders import Encoders
+    from streamwatch.matching import model
+    from streamwatch.training.train import Options, train
+
+    check_outputs([output], [])
+    encoders = Encoders(options.settings(config, encoder=encoder).matching.encoder)
+    chosen = Options(cohort, split, takes, distance_weight, dimensions, rbf_centres, seed)
+    model.save(train(faces, encoders, chosen, warn), output)
+    say(f"Wrote {output}. Use it with --model, or as `model` under [matching].")
+
+
+def calibrate(
+    footage: options.FootagePaths,
+    output: Output = Path("site.model"),
+    gallery: options.GalleryFolder = None,
+    method: options.MethodName = None,
+    false_alert_rate: options.FalseAlertRate = None,
+    model: options.ModelFile = None,
+    encoder: options.EncoderName = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Fit the thresholds to a site, from its own footage."""
+    import numpy as np
+    from msgspec.structs import replace
+
+    from streamwatch.matching.model import save
+    from streamwatch.matching.recogniser import Recogniser
+    from streamwatch.replay.archive import footage_in
+    from streamwatch.replay.results import Keep
+    from streamwatch.training.site_calibration import fit_site
+
+    settings = options.settings(config, method=method, false_alert_rate=false_alert_rate, model=model, encoder=encoder)
+    matching, files = settings.matching, footage_in(footage)
+    check_outputs([output], files)
+    recogniser = Recogniser(matching, settings.speed.provider)
+    sought = sought_people(gallery, settings, recogniser)
+    results = list(replayed(files, settings, recogniser, sought, Keep(stranger_scores=True)))
+    fit = fit_site(
+        np.concatenate([result.stranger_scores for result in results]),
+        sum(result.seconds for result in results) / 3600,
+        len(sought.gallery.names),
+        matching.false_alert_rate,
+        recogniser.model.stretch(matching.method),
+    )
+    save(replace(recogniser.model, sites=recogniser.model.sites | {matching.method: fit.site}), output)
+    matches = sum(result.counts["match"] for result in results)
+    say(f"{fit.site.tracks} tracks of strangers in {fit.site.hours:.2f} hours; {matches} matching tracks left out.")
+    say(f"Scores are divided by {fit.site.stretch:.2f} for method {matching.method}.")
+    say(
+        f"A camera this busy sees {fit.tracks_per_day:,.0f} such tracks a day. Expect up to "
+        f"{fit.false_alerts_per_day:,.2f} false alerts a day; uncalibrated, {fit.false_alerts_per_day_before:,.2f}."
+    )
+    say(f"Wrote {output}. Use it with --model, or as `model` under [matching].")
+    if sought.missing or any(result.incomplete for result in results):
+        raise typer.Exit(2)

@@ -1,0 +1,1 @@
+"""Trains and quantises the detector, the aligner and the encoder."""

@@ -1,0 +1,82 @@
+"""`doctor`'s checks of a camera and of a pair."""
+
+from contextlib import closing
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from streamwatch.alerts.pictures import jpeg
+from streamwatch.arrays import Image
+from streamwatch.config import Config
+from streamwatch.config.cameras import Camera, Pair, Speed
+from streamwatch.faces.aligner import Aligner
+from streamwatch.faces.finder import FaceFinder
+from streamwatch.faces.quality import BAND_EDGES
+from streamwatch.faces.views import crop
+from streamwatch.files import write_atomically
+from streamwatch.ptz import geometry
+from streamwatch.ptz.mount import RECALIBRATE
+from streamwatch.ptz.onvif import Onvif, PtzError
+from streamwatch.video import live
+from streamwatch.video.frame import Frame
+from streamwatch.video.zones import Zones
+
+WATCH_SECONDS = 2
+GOOD_EYE_DISTANCE = 10
+
+
+def check_camera(camera: Camera, speed: Speed, picture: Path | None) -> str:
+    times, last = [], None
+    try:
+        for last in filter(None, live.frames(live.Feed(camera, speed))):
+            times.append(last.time)
+            if last.time - times[0] >= WATCH_SECONDS:
+                break
+    except live.SourceError as error:
+        advice = "correct its login" if str(error) == live.WRONG_LOGIN else "check that it is on, and its source"
+        raise live.SourceError(f"{error}; {advice}") from None
+    assert last is not None
+    image, distances = _drawn(last, Zones(camera.ignore))
+    # The first frames arrive in a burst, which would skew a mean.
+    rate = 1 / max(float(np.median(np.diff(times))), 1e-3) if len(times) > 1 else 0
+    text = f"{last.bounds.width}×{last.bounds.height} at {rate:.0f} frames a second"
+    if distances:
+        text += f"; eye distances {', '.join(f'{distance:.0f}' for distance in sorted(distances))} px"
+        text += "; zoom in or move closer if faces get no larger" * (max(distances) < GOOD_EYE_DISTANCE)
+    if picture:
+        write_atomically(picture, jpeg(image))
+        text += f"; saved {picture}"
+    return text
+
+
+def _drawn(frame: Frame, zones: Zones) -> tuple[Image, list[float]]:
+    plain = frame.cut(frame.bounds, (frame.bounds.width, frame.bounds.height))
+    tinted, aligner, distances = plain.copy(), Aligner(), []
+    zones.paint(tinted, (0, 0, 200))
+    image = cv2.addWeighted(plain, 0.55, tinted, 0.45, 0)
+    for face in FaceFinder().find(frame, [frame.bounds]):
+        if not zones.cover(face.centre, frame.bounds):
+            distances.append(distance := crop(frame, face).measured(aligner).eye_distance)
+            colour = (
+                (0, 220, 0)
+                if distance >= GOOD_EYE_DISTANCE
+                else (0, 200, 255)
+                if distance >= BAND_EDGES[0]
+                else (0, 0, 255)
+            )
+            x, y, width, height = face.box.round().astype(int).tolist()
+            cv2.rectangle(image, (x, y), (x + width, y + height), colour, 1)
+            cv2.putText(image, f"{distance:.0f} px", (x, max(y - 4, 14)), colour, cv2.FontFace("sans"), 16, 600)
+    return image, distances
+
+
+def check_pair(config: Config, pair: Pair) -> str:
+    calibration = geometry.load(pair.calibration)
+    if pair.onvif is None:
+        return "two fixed cameras, calibrated"
+    with closing(Onvif(pair, config.camera(pair.slave))) as slave:
+        if slave.modes != calibration.modes:
+            raise PtzError(RECALIBRATE)
+        slave.home_preset(pair.home_preset)
+    return f"calibrated; steered by {(slave.modes[0] or 'preset').lower()} moves"

@@ -1,0 +1,1 @@
+"""Delivers the outbox's messages: the dispatcher, and a module for each kind of sink."""

@@ -1,0 +1,1 @@
+"""Frames in, tracklets out: follows faces, and chooses their best views."""

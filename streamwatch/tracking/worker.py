@@ -1,0 +1,104 @@
+"""The camera's half of the pipeline: frames in, tracklets out."""
+
+import math
+from collections.abc import Iterator
+
+from streamwatch.faces.aligner import Aligner
+from streamwatch.faces.finder import FaceFinder
+from streamwatch.faces.picture import Region
+from streamwatch.tracking.selection import Selection
+from streamwatch.tracking.tracker import Track, Tracker
+from streamwatch.tracklet import MAX_VIEWS, Tracklet
+from streamwatch.video.frame import Frame
+from streamwatch.video.motion import MotionGate
+from streamwatch.video.skipping import Need
+from streamwatch.video.zones import Zones
+
+FOLLOW_INTERVAL = 0.095
+CROWD = 4
+SEARCH_INTERVALS = (0.19, 0.5)
+"""The least and most seconds between searches for new faces. The more that moves, the longer the wait."""
+SEARCH_PIXELS_PER_SECOND = 2.5e6
+
+
+class Worker:
+    def __init__(
+        self,
+        source: str,
+        finder: FaceFinder,
+        aligner: Aligner,
+        zones: Zones | None = None,
+        track_ids: Iterator[int] | None = None,
+        until: float = math.inf,
+    ) -> None:
+        """From the time `until`, tracks are only followed to their end."""
+        self._until = until
+        self._source, self._finder, self._aligner = source, finder, aligner
+        self._zones = zones or Zones()
+        self._gate = MotionGate(self._zones)
+        self.bounds: Region | None = None
+        self.time = 0.0
+        self._stirring = False
+        self.frames_analysed = self.faces_seen = 0
+        self._tracker = Tracker(track_ids)
+        self._looked_for: dict[Track, float] = {}
+        self._selections: dict[Track, Selection] = {}
+        self._next_follow = self._next_search = -math.inf
+        self.seen: list[Track] = []
+        """The tracks that were seen in the last frame."""
+
+    @property
+    def tracks(self) -> list[Track]:
+        return self._tracker.tracks
+
+    def need(self) -> Need:
+        return Need.EVERY_FRAME if self._tracker.tracks or self._stirring else Need.CHANGES
+
+    def process(self, frame: Frame) -> list[Tracklet]:
+        self.seen = []
+        time = self.time = frame.time
+        if time < self._next_follow or (time < self._next_search and not self._tracker.tracks):
+            return []
+        self._next_follow = time + FOLLOW_INTERVAL
+        self.frames_analysed += 1
+        # A change of resolution moves every box.
+        new_view = frame.bounds != self.bounds
+        tracklets = self._close(self._tracker.end_all()) if new_view else []
+        self.bounds, regions = frame.bounds, []
+        if self._next_search <= time < self._until:
+            regions = self._gate.changed(frame.luma)
+            self._stirring = bool(regions) and not new_view
+            wait = sum(region.area for region in regions) / SEARCH_PIXELS_PER_SECOND
+            self._next_search = time + min(max(wait, SEARCH_INTERVALS[0]), SEARCH_INTERVALS[1])
+        # After a hole in the footage, whoever stands in the same place need not be the same person.
+        tracklets += self._close(self._tracker.update([], time)[1])
+        followed = [track for track in self.tracks if regions or self._due(track, time)]
+        self._looked_for = {track: time if track in followed else self._looked_for[track] for track in self.tracks}
+        found = self._finder.find(frame, regions, [track.expected_box(time) for track in followed])
+        faces = [face for face in found if not self._zones.cover(face.centre, frame.bounds)]
+        self.seen, ended = self._tracker.update(faces, time, begin=time < self._until)
+        self.faces_seen += len(self.seen)
+        tracklets += self._close(ended)
+        for track in self.seen:
+            if track not in self._selections:
+                self._selections[track] = Selection(self._source, track, self._aligner)
+            self._selections[track].offer(frame)
+            if update := self._selections[track].update():
+                tracklets.append(update)
+        missed = (self._selections[track] for track in followed if track in self._selections)
+        return tracklets + [paused for selection in missed if (paused := selection.pause(time))]
+
+    def finish(self) -> list[Tracklet]:
+        """End every track, as the footage has ended or its clock has jumped."""
+        self._next_follow = self._next_search = -math.inf
+        return self._close(self._tracker.end_all())
+
+    def _due(self, track: Track, time: float) -> bool:
+        """In a crowd, a face that has given its first views is followed half as often."""
+        relaxed = len(self.tracks) >= CROWD and (
+            track.detections >= MAX_VIEWS or track.end < self._looked_for.get(track, 0)
+        )
+        return not relaxed or time - self._looked_for.get(track, -math.inf) >= 2 * FOLLOW_INTERVAL
+
+    def _close(self, tracks: list[Track]) -> list[Tracklet]:
+        return [last for track in tracks if (last := self._selections.pop(track).finish())]
