@@ -69,7 +69,7 @@ RELOAD_OK = _gauge(DAEMON, "reload_successful", "0 while the settings file is re
 
 # A series that first appears at 1 shows no increase, so the first event would raise no alarm.
 for _metric, _reasons in (
-    (TRACKLETS_DROPPED, ("backlog", "superseded", "shutdown")),
+    (TRACKLETS_DROPPED, ("backlog", "superseded", "shutdown", "refused")),
     (MESSAGES_DROPPED, ("malformed", "oversized", "version", "duplicate", "refused", "failed")),
     (ALERTS_EXPIRED, ("age", "size")),
 ):

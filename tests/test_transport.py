@@ -120,6 +120,27 @@ def test_a_bad_message_is_counted_and_the_matcher_carries_on(frames, reason, add
     assert (len(received), dropped(reason)) == (1, before + 1)
 
 
+@pytest.mark.parametrize(
+    "unreadable",
+    [
+        msgspec.structs.replace(tracklet([VIEW], 1), source="nul\0"),
+        tracklet([VIEW] * 9, 1),
+        msgspec.structs.replace(tracklet([VIEW], 1), source="x" * (9 << 20)),
+    ],
+    ids=["bad text", "too many views", "too large"],
+)
+def test_a_message_that_the_matcher_cannot_read_is_counted_and_the_worker_goes_on(unreadable, address):
+    def refused():
+        return metrics.WORKER.get_sample_value("streamwatch_tracklets_dropped_total", {"reason": "refused"})
+
+    before = refused()
+    with matcher(address) as received, Sender(Link(address), "node") as sender:
+        for each in *[tracklet([VIEW], 2)] * 130, unreadable, tracklet([VIEW], 3):
+            sender.offer(each)
+            assert sender.flush(10)
+    assert [each.body.track for each in received[-2:]] == [2, 3] and refused() == before + 1
+
+
 def test_off_loopback_the_settings_need_keys():
     for exposed in "tcp://0.0.0.0:9751", "tcp://*:9751", "tcp://matcher.example:9751", "tcp://[::]:9751":
         with pytest.raises(ValueError, match="needs secret_key"):

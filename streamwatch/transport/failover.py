@@ -7,6 +7,7 @@ from collections.abc import Callable
 from streamwatch import metrics
 from streamwatch.config import Transport
 from streamwatch.transport.link import Link
+from streamwatch.transport.wire import Acknowledgement
 
 FAILURES_TO_LEAVE = 2
 RETURN_SECONDS = 60
@@ -23,13 +24,15 @@ class Failover:
         self._place = self._failures = 0
         self._link, self._since = Link(self._addresses[0], settings), time.monotonic()
 
-    def exchange(self, data: bytes, sequence: int, seconds: float, cancelled: Callable[[], bool]) -> str | None:
-        trouble = self._link.exchange(data, sequence, seconds, cancelled)
-        self._failures = self._failures + 1 if trouble else 0
+    def exchange(
+        self, data: bytes, sequence: int, seconds: float, cancelled: Callable[[], bool]
+    ) -> Acknowledgement | str:
+        answer = self._link.exchange(data, sequence, seconds, cancelled)
+        self._failures = self._failures + 1 if isinstance(answer, str) else 0
         if self._failures >= FAILURES_TO_LEAVE and len(self._addresses) > 1:
             metrics.FAILOVERS.inc()
             self._move_to((self._place + 1) % len(self._addresses))
-        return trouble
+        return answer
 
     def between_tracks(self) -> None:
         if self._place and time.monotonic() - self._since > RETURN_SECONDS:

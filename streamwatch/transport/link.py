@@ -29,8 +29,10 @@ class Link:
             self._keys = keys.key_pair(settings.secret_key), keys.public_key(settings.matcher_key)
         self._open()
 
-    def exchange(self, data: bytes, sequence: int, seconds: float, cancelled: Callable[[], bool]) -> str | None:
-        """Send `data` and wait for its acknowledgement. Returns None on success, or else the reason."""
+    def exchange(
+        self, data: bytes, sequence: int, seconds: float, cancelled: Callable[[], bool]
+    ) -> wire.Acknowledgement | str:
+        """Send `data`. Returns its acknowledgement, or the reason why none came."""
         deadline, sent, trouble = time.monotonic() + seconds, False, None
         while not cancelled() and time.monotonic() < deadline:
             if not sent and self._socket.poll(POLL_MS, zmq.POLLOUT):
@@ -40,8 +42,8 @@ class Link:
                 except zmq.Again:
                     continue
             try:
-                if sent and self._socket.poll(POLL_MS) and self._answer() == sequence:
-                    return None
+                if sent and self._socket.poll(POLL_MS) and (answer := self._answer()).sequence == sequence:
+                    return answer
             except wire.WireError:
                 trouble = "the matcher speaks another version of the wire format: upgrade both to the same release"
         while self._monitor.poll(0):
@@ -61,8 +63,8 @@ class Link:
         self._monitor.close(0)
         self._socket.close()
 
-    def _answer(self) -> int:
-        return wire.decode(self._socket.recv(), wire.Acknowledgement).sequence
+    def _answer(self) -> wire.Acknowledgement:
+        return wire.decode(self._socket.recv(), wire.Acknowledgement)
 
     def _open(self) -> None:
         socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)

@@ -1,4 +1,4 @@
-"""Takes messages from workers, drops repeats and rubbish, and acknowledges the rest once they are dealt with."""
+"""Takes messages from workers, and acknowledges each once it is dealt with. What cannot be read is refused."""
 
 import logging
 from collections.abc import Callable
@@ -84,6 +84,8 @@ class Receiver:
             metrics.MESSAGES_DROPPED.labels(str(error)).inc()
             if str(error) == "version":  # The answer's own version byte tells the worker what is wrong.
                 self._socket.send_multipart([peer, wire.encode(wire.Acknowledgement(0))])
+            elif str(error) != "refused" and (sequence := wire.sequence_of(frames[0].bytes)) is not None:
+                self._socket.send_multipart([peer, wire.encode(wire.Acknowledgement(sequence, refused=True))])
             return
         sender = message.node, message.sender
         if message.sequence <= self._done.get(sender, 0):

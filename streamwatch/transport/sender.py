@@ -30,6 +30,11 @@ class _Waiting:
     final: bool
 
 
+def _count_refused(waiting: _Waiting) -> None:
+    metrics.TRACKLETS_DROPPED.labels("refused").inc(waiting.track is not None)
+    log.error("Transport: dropped a message that the matcher cannot read")
+
+
 class Sender:
     def __init__(
         self, link: Link | Failover, node: str, backlog_bytes: float = 4 << 20, resend_seconds: float = 2
@@ -79,7 +84,11 @@ class Sender:
         sequence = next(self._sequence)
         data = wire.encode(wire.Message(self._node, self._identity, sequence, body))
         track, final = ((body.source, body.track), body.final) if isinstance(body, Tracklet) else (None, False)
-        self._backlog.append(_Waiting(sequence, data, track, final))
+        waiting = _Waiting(sequence, data, track, final)
+        if len(data) > wire.MAX_MESSAGE_BYTES:  # Far past the limit, the matcher could not even answer.
+            _count_refused(waiting)
+            return
+        self._backlog.append(waiting)
         self._resize(len(data))
 
     def _drop_one(self) -> None:
@@ -106,14 +115,17 @@ class Sender:
                 if self._closed:
                     return
                 first = self._backlog[0]
-            trouble = self._link.exchange(first.data, first.sequence, self._patience, lambda: self._closed)
+            answer = self._link.exchange(first.data, first.sequence, self._patience, lambda: self._closed)
+            trouble = answer if isinstance(answer, str) else None
             if trouble != self.trouble and not self._closed:
                 log.log(logging.WARNING if trouble else logging.INFO, "Transport: %s", trouble or "the matcher answers")
             self.trouble = trouble
             metrics.MATCHER_CONNECTED.set(trouble is None)
-            if trouble:
+            if isinstance(answer, str):
                 metrics.RESENDS.inc()
             else:
+                if answer.refused:
+                    _count_refused(first)
                 with self._changed:
                     self._remove(first)
                 self._note_delivered(first)

@@ -1,5 +1,7 @@
 """The wire format: two magic bytes, a version byte, and one MessagePack value."""
 
+import re
+from contextlib import suppress
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -9,6 +11,7 @@ from streamwatch.tracklet import NO_NUL, Tracklet
 MAGIC = b"SW"
 VERSION = 1
 MAX_MESSAGE_BYTES = 1 << 20
+_SEQUENCE = re.compile(msgspec.msgpack.encode("sequence"))
 Name = Annotated[str, msgspec.Meta(max_length=256, pattern=NO_NUL)]
 Text = Annotated[str, msgspec.Meta(max_length=1024)]
 Figure = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
@@ -44,6 +47,8 @@ class Message(msgspec.Struct, frozen=True):
 
 class Acknowledgement(msgspec.Struct, frozen=True):
     sequence: int
+    refused: bool = False
+    """The matcher could not read the message, and sending it again will not help."""
 
 
 class WireError(Exception):
@@ -55,6 +60,15 @@ Decoded = TypeVar("Decoded", Message, Acknowledgement)
 
 def encode(value: Message | Acknowledgement) -> bytes:
     return MAGIC + bytes([VERSION]) + msgspec.msgpack.encode(value)
+
+
+def sequence_of(data: bytes) -> int | None:
+    """The number of a message that cannot be decoded. It comes before the body, so it outlasts any fault there."""
+    for match in _SEQUENCE.finditer(data, 0, 4096):
+        for length in 1, 2, 3, 5, 9:  # The sizes of MessagePack's integers.
+            with suppress(msgspec.DecodeError):
+                return msgspec.msgpack.decode(data[match.end() : match.end() + length], type=int)
+    return None
 
 
 def decode(data: bytes, kind: type[Decoded]) -> Decoded:

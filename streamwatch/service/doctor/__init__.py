@@ -88,7 +88,7 @@ def _matcher(config: Config, address: str) -> str:
     # The matcher acknowledges a number that it has passed without acting on the message.
     ping = wire.encode(wire.Message(config.node, secrets.token_hex(8), 0, wire.Status({})))
     with closing(Link(address, config.transport)) as link:
-        if trouble := link.exchange(ping, 0, 3, lambda: False):
+        if isinstance(trouble := link.exchange(ping, 0, 3, lambda: False), str):
             raise InputError(trouble)
     return f"answers at {address}"
 
