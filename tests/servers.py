@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
@@ -32,8 +32,24 @@ def tool(name):
     folders = TOOLS / "bin", TOOLS / "sbin", os.environ["PATH"], *Path("/usr/lib/postgresql").glob("*/bin")
     found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
     if found is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        unavailable(f"{name} is not installed")
     return found
+
+
+def unavailable(reason):
+    """In CI, a test that cannot run is a failure."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@contextmanager
+def small_disk(folder, megabytes):
+    folder.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs", folder]).returncode:
+        unavailable("a small file system cannot be mounted here")
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 _ports = iter(range(15000 + os.getpid() % 50 * 300, 32000, 2))
@@ -117,13 +133,12 @@ class Service(Program):
         return wait_for(condition, seconds, lambda: self.log)
 
     def descendants(self):
-        def children(pid):
-            found = [
-                int(n) for task in Path(f"/proc/{pid}/task").iterdir() for n in (task / "children").read_text().split()
-            ]
-            return found + [grandchild for child in found for grandchild in children(child)]
+        return descendants(self.process.pid)
 
-        return children(self.process.pid)
+
+def descendants(pid):
+    found = [int(n) for task in Path(f"/proc/{pid}/task").iterdir() for n in (task / "children").read_text().split()]
+    return found + [grandchild for child in found for grandchild in descendants(child)]
 
 
 class Prometheus(Program):

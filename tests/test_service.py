@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
-from servers import Hook, Prometheus, Service, free_port, mediamtx, mosquitto, tool, wait_for
+from servers import Hook, Prometheus, Service, free_port, mediamtx, mosquitto, small_disk, tool, wait_for
 from support import GALLERY, clip, json_lines, streamwatch, walker
 
 from streamwatch.config.sinks import Mqtt
@@ -281,11 +281,7 @@ def test_systemd_is_told_a_bad_reload_is_survived_and_the_stop_is_clean(clips, s
 
 
 def test_a_full_disk_withholds_acknowledgements_and_fails_readiness(clips, tmp_path):
-    state = tmp_path / "state"
-    state.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", state], capture_output=True).returncode:
-        pytest.skip("a small file system cannot be mounted here")
-    try:
+    with small_disk(tmp_path / "state", 8) as state:
         address = f'transport.address = "tcp://127.0.0.1:{free_port()}"\n'
         matcher = Service(tmp_path, "matcher", address)
         streamwatch("enroll", GALLERY, "--config", matcher.config)
@@ -300,8 +296,6 @@ def test_a_full_disk_withholds_acknowledgements_and_fails_readiness(clips, tmp_p
                 matcher.expect(lambda: matcher.get("/readyz").is_success and worker.get("/readyz").is_success)
             [alert] = json_lines(streamwatch("alerts", "list", "--json", "--config", matcher.config))
             assert alert["person"] == "subject-05"
-    finally:
-        subprocess.run(["umount", "--lazy", state], check=True)
 
 
 def test_the_doctor_says_what_to_fix_and_draws_the_picture(clips, store, tmp_path):
