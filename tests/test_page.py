@@ -107,5 +107,5 @@ def test_the_demos_link_opens_the_page_and_a_new_alert_does_not_take_the_selecti
             assert page.evaluate("() => document.documentElement.scrollWidth") <= 360
         finally:
             demo.send_signal(signal.SIGINT)
-    assert demo.returncode == 0 and not list(tmp_path.glob("streamwatch-demo-*"))
+    assert demo.returncode == 0 and not list(tmp_path.glob(".streamwatch-*"))
     expect(page.locator("#offline")).to_be_visible()

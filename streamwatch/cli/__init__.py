@@ -1,14 +1,19 @@
 """The command line. Each command imports what it needs when it runs, so that the others start quickly."""
 
+import signal
 import sys
 
 from streamwatch.errors import ClusterError, InputError, StoreError
 from streamwatch.machine import keep_libraries_to_one_thread
+from streamwatch.scratch import sweep
 
 
 def main() -> None:
     keep_libraries_to_one_thread()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # As an exception, it lets every `with` and `finally` clean up.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sweep()
     from streamwatch.cli.app import app
     from streamwatch.cli.terminal import warn
 

@@ -55,14 +55,14 @@ def show(
     config: options.ConfigFile = None,
 ) -> None:
     """Show one alert."""
-    from streamwatch.files import write_atomically
+    from streamwatch.files import save_picture
     from streamwatch.sinks.messages import alert_fields, alert_picture
     from streamwatch.store import alerts
 
     with options.store(config).reading() as connection:
         summary = alerts.require(connection, alert_id)
         if picture:
-            write_atomically(picture, alert_picture(connection, summary))
+            save_picture(picture, alert_picture(connection, summary))
     for key, value in alert_fields(summary, options.settings(config).web.page).items():
         say(f"{key}: {'-' if value in (None, '') else value}")
 

@@ -50,10 +50,11 @@ def _serve(method: str) -> None:
 
 def _pair(method: str | None, as_json: bool, all_tracks: bool, report: Path | None) -> None:
     from streamwatch.matching.recogniser import Recogniser
+    from streamwatch.outputs import REPORT
     from streamwatch.replay.results import Keep, result_of
     from streamwatch.simulation import demo, samples
 
-    check_outputs([report], [])
+    check_outputs([(report, REPORT)], [])
     warn("A wide camera sees faces with 4 to 6 px between the eyes, and steers a simulated PTZ camera over ONVIF.")
     settings = options.settings(None, method=method)
     recogniser = Recogniser(settings.matching)

@@ -54,10 +54,11 @@ def train(
     from streamwatch.faces.runtime import WEIGHTS
     from streamwatch.files import check_writable
     from streamwatch.machine import cores
+    from streamwatch.outputs import NETWORK
     from streamwatch.research.networks.optimisation import DEVICE, Schedule
 
     _check_archive(archive)
-    check_writable(output)
+    check_writable(output, NETWORK)
     torch.set_num_threads(threads or cores())
     torch.set_flush_denormal(True)
     schedule = Schedule(minutes, learning_rate or LEARNING_RATES[network], seed)

@@ -102,6 +102,7 @@ def show(
     config: options.ConfigFile = None,
 ) -> None:
     """Show what is stored about a person."""
+    from streamwatch.files import save_picture
     from streamwatch.store import alerts, people
 
     with options.store(config).reading() as connection:
@@ -118,7 +119,7 @@ def show(
     if pictures:
         pictures.mkdir(parents=True, exist_ok=True)
         for number, photo in enumerate(photos, 1):
-            (pictures / f"{person.id}-{number}.jpg").write_bytes(photo["picture"])
+            save_picture(pictures / f"{person.id}-{number}.jpg", photo["picture"])
 
 
 def set_(

@@ -15,6 +15,7 @@ from streamwatch.errors import InputError
 if TYPE_CHECKING:
     from streamwatch.config import Config
     from streamwatch.matching.recogniser import Recogniser
+    from streamwatch.outputs import Output
     from streamwatch.replay.results import FileResult, Keep
     from streamwatch.watchlist.from_folder import Sought
 
@@ -48,13 +49,14 @@ def replay(
 ) -> None:
     """Look for enrolled people in recorded footage."""
     from streamwatch.matching.recogniser import Recogniser
+    from streamwatch.outputs import REPORT, VIDEO
     from streamwatch.replay.archive import footage_in
     from streamwatch.replay.results import Keep
 
     settings = options.settings(config, method=method, false_alert_rate=false_alert_rate, model=model, encoder=encoder)
     files = footage_in(footage)
     started = _parse_start(start_time, files)
-    check_outputs([report, video], files)
+    check_outputs([(report, REPORT), (video, VIDEO)], files)
     if store and gallery:
         raise InputError("--store keeps alerts of enrolled people, so it cannot go with --gallery")
     if resume and (all_tracks or video):
@@ -131,15 +133,17 @@ def replayed(
         journal.clear()
 
 
-def check_outputs(outputs: list[Path | None], footage: list[Path]) -> None:
+def check_outputs(outputs: "list[tuple[Path | None, Output]]", footage: list[Path]) -> None:
     from streamwatch.files import check_writable
 
     taken = {path.resolve() for path in footage}
-    for output in filter(None, outputs):
+    for output, kind in outputs:
+        if output is None:
+            continue
         if output.resolve() in taken:
             raise InputError(f"{output}: would overwrite the footage or another output; choose another name")
         taken.add(output.resolve())
-        check_writable(output)
+        check_writable(output, kind)
 
 
 def _parse_start(text: str | None, files: list[Path]) -> datetime | None:

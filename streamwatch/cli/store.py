@@ -14,10 +14,7 @@ def backup(file: Annotated[Path, typer.Argument(help="The file to write.")], con
     """Copy the whole store to one file, also while the service runs."""
     from streamwatch.store.backup import back_up
 
-    store = options.store(config)
-    if file.resolve() == Path(store.backend.name).resolve():
-        raise InputError(f"{file}: is the store itself; choose another name")
-    back_up(store, file, options.actor())
+    back_up(options.store(config), file, options.actor())
     say(f"Wrote {file}. It holds faces and names, and an erasure will not reach it.")
 
 

@@ -32,9 +32,10 @@ def train(
     """Learn a model from a folder of people."""
     from streamwatch.faces.encoders import Encoders
     from streamwatch.matching import model
+    from streamwatch.outputs import MODEL
     from streamwatch.training.train import Options, train
 
-    check_outputs([output], [])
+    check_outputs([(output, MODEL)], [])
     encoders = Encoders(options.settings(config, encoder=encoder).matching.encoder)
     chosen = Options(cohort, split, takes, distance_weight, dimensions, rbf_centres, seed)
     model.save(train(faces, encoders, chosen, warn), output)
@@ -57,13 +58,14 @@ def calibrate(
 
     from streamwatch.matching.model import save
     from streamwatch.matching.recogniser import Recogniser
+    from streamwatch.outputs import MODEL
     from streamwatch.replay.archive import footage_in
     from streamwatch.replay.results import Keep
     from streamwatch.training.site_calibration import fit_site
 
     settings = options.settings(config, method=method, false_alert_rate=false_alert_rate, model=model, encoder=encoder)
     matching, files = settings.matching, footage_in(footage)
-    check_outputs([output], files)
+    check_outputs([(output, MODEL)], files)
     recogniser = Recogniser(matching, settings.speed.provider)
     sought = sought_people(gallery, settings, recogniser)
     results = list(replayed(files, settings, recogniser, sought, Keep(stranger_scores=True)))

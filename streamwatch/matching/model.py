@@ -15,6 +15,7 @@ from streamwatch.faces.quality import BAND_EDGES
 from streamwatch.files import write_atomically
 from streamwatch.matching.calibration import Calibration
 from streamwatch.matching.comparison import MdsComparison, S2R2Comparison
+from streamwatch.outputs import MODEL
 from streamwatch.verdict import METHODS, Method
 
 BUNDLED = Path(__file__).parent / "bundled.model"
@@ -111,7 +112,7 @@ class Model(msgspec.Struct, frozen=True):
 
 def save(model: Model, path: Path) -> None:
     packed = msgspec.msgpack.encode(model, enc_hook=_pack)
-    write_atomically(path, MAGIC + VERSION + b"\n" + gzip.compress(packed, mtime=0))
+    write_atomically(path, MAGIC + VERSION + b"\n" + gzip.compress(packed, mtime=0), MODEL)
 
 
 def load(path: Path | None, encoders: Encoders) -> Model:

@@ -9,6 +9,7 @@ from streamwatch.config import Config
 from streamwatch.config.cameras import Pair
 from streamwatch.errors import InputError
 from streamwatch.files import check_writable
+from streamwatch.outputs import CALIBRATION
 from streamwatch.ptz import geometry
 from streamwatch.ptz.mount import Mount
 from streamwatch.ptz.onvif import Onvif
@@ -34,7 +35,7 @@ def connect(config: Config, pair: Pair) -> Onvif:
 
 
 def calibrate(config: Config, pair: Pair, say: Callable[[str], None]) -> None:
-    check_writable(pair.calibration)
+    check_writable(pair.calibration, CALIBRATION)
     master = next(fresh_frames(config.camera(pair.master), config.speed))
     slave = ((frame.time, frame.luma) for frame in fresh_frames(config.camera(pair.slave), config.speed))
     height, width = next(slave)[1].shape

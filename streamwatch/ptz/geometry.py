@@ -14,6 +14,7 @@ from streamwatch.arrays import Floats
 from streamwatch.errors import InputError
 from streamwatch.faces.alignment import transform
 from streamwatch.files import write_atomically
+from streamwatch.outputs import CALIBRATION
 from streamwatch.ptz.mount import HOME, Goal
 from streamwatch.ptz.onvif import Modes
 
@@ -126,7 +127,7 @@ def position_of(goal: Goal, home: Row | Floats) -> Floats:
 
 
 def save(calibration: Calibration, path: Path) -> None:
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(calibration)) + b"\n")
+    write_atomically(path, msgspec.json.format(msgspec.json.encode(calibration)) + b"\n", CALIBRATION)
 
 
 def load(path: Path) -> Calibration:

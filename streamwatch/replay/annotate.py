@@ -11,6 +11,7 @@ import numpy as np
 from streamwatch.arrays import Image
 from streamwatch.faces.folders import as_typed
 from streamwatch.files import replacing
+from streamwatch.outputs import MARK, VIDEO
 from streamwatch.replay.results import FileResult, position
 from streamwatch.verdict import Verdict
 from streamwatch.video.footage import Footage
@@ -24,7 +25,8 @@ HOLD_SECONDS = 0.3
 
 def write_annotated(path: Path, results: Sequence[FileResult]) -> None:
     """The readable files one after another, at the first one's shape."""
-    with replacing(path) as temporary, av.open(temporary, "w", format="mp4") as container:
+    with replacing(path, VIDEO) as temporary, av.open(temporary, "w", format="mp4") as container:
+        container.metadata["comment"] = MARK
         stream = container.add_stream("libx264", options={"crf": "21", "preset": "veryfast"})
         assert isinstance(stream, av.VideoStream)
         stream.codec_context.time_base = Fraction(1, TICKS_PER_SECOND)

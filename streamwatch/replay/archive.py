@@ -1,7 +1,9 @@
 """Shares files, and the pieces of long ones, out among processes, and gives their results in order."""
 
 import multiprocessing
+import os
 import signal
+import threading
 import uuid
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -127,7 +129,15 @@ def _is_plan(task: Future[PieceResult | list[Piece]]) -> bool:
 
 def _start(job: Job) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     job.install()
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed cannot end its workers."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _begin(token: str, file: Piece) -> PieceResult | list[Piece]:

@@ -13,6 +13,7 @@ from streamwatch.arrays import Shot
 from streamwatch.config import Matching
 from streamwatch.files import write_atomically
 from streamwatch.matching.reconstruction import reconstruct
+from streamwatch.outputs import REPORT
 from streamwatch.replay.results import FileResult, position
 from streamwatch.verdict import Verdict
 from streamwatch.watchlist.from_folder import Sought
@@ -39,7 +40,7 @@ def write_report(path: Path, results: Sequence[FileResult], sought: Sought, sett
         settings=settings,
         strength=lambda verdict: strength(verdict.score, len(sought.gallery.names)),
     )
-    write_atomically(path, page.encode())
+    write_atomically(path, page.encode(), REPORT)
 
 
 def _picture(shot: Shot) -> str:

@@ -9,6 +9,7 @@ import msgspec
 
 from streamwatch.errors import InputError
 from streamwatch.files import write_atomically
+from streamwatch.outputs import PROGRESS
 from streamwatch.replay.archive import Job
 from streamwatch.replay.results import FileResult
 from streamwatch.verdict import Alert
@@ -50,7 +51,7 @@ class Journal:
             result = kept.get(path) or next(fresh)
             if entry and path not in kept and not result.error:
                 fields = {name: getattr(result, name) for name in _Kept.__struct_fields__}
-                write_atomically(entry, msgspec.msgpack.encode(_Kept(**fields)), private=True)
+                write_atomically(entry, msgspec.msgpack.encode(_Kept(**fields)), PROGRESS)
             yield result
         yield from fresh if len(kept) < len(files) else ()
 

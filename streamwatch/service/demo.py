@@ -2,13 +2,12 @@
 
 import json
 import socket
-import tempfile
 from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
 
 from streamwatch.faces.encoders import Encoders
 from streamwatch.faces.folders import people_in
+from streamwatch.scratch import scratch_folder
 from streamwatch.service import daemon
 from streamwatch.simulation import samples
 from streamwatch.store import users
@@ -21,8 +20,8 @@ USER = "demo"
 
 def serve(method: str, on_ready: Callable[[str], None]) -> bool:
     """`on_ready` is given a link that logs in."""
-    with tempfile.TemporaryDirectory(prefix="streamwatch-demo-") as scratch:
-        folder, details = Path(scratch), Details(list="sample", reason="From the ORL Database of Faces")
+    with scratch_folder() as folder:
+        details = Details(list="sample", reason="From the ORL Database of Faces")
         with closing(Store(folder)) as store:
             requests = [
                 Request(name, photos, details) for name, photos in people_in(samples.folder() / "gallery").items()

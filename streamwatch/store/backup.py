@@ -2,15 +2,15 @@
 
 import shutil
 import sqlite3
-import tempfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 from sqlalchemy import func, select
 
 from streamwatch.errors import InputError, StoreError
 from streamwatch.files import replacing
+from streamwatch.outputs import BACKUP
+from streamwatch.scratch import scratch_folder
 from streamwatch.store import audit as trail
 from streamwatch.store.database import Store
 from streamwatch.store.schema import audit, credentials, metadata, people, users
@@ -21,10 +21,10 @@ BATCH = 200
 
 def back_up(store: Store, path: Path, actor: str) -> None:
     """It is one moment's state, also while the service runs."""
-    with replacing(path, private=True) as temporary, _scratch(temporary.parent) as folder:
-        with closing(Store(folder)) as copy:
+    with replacing(path, BACKUP) as temporary:
+        with closing(Store(temporary.parent)) as copy:
             _copy(store, copy)
-        (folder / FILE_NAME).replace(temporary)
+        temporary.with_name(FILE_NAME).replace(temporary)
     with store.writing() as connection:
         trail.note(connection, actor, "backed up", None)
 
@@ -37,7 +37,7 @@ def restore(store: Store, path: Path, scratch_in: Path, actor: str) -> None:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     scratch_in.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _scratch(scratch_in) as folder:
+    with scratch_folder(scratch_in) as folder:
         for suffix in "", "-wal":  # A store that was copied by hand may have its newest rows in its log.
             if Path(f"{path}{suffix}").exists():
                 shutil.copyfile(f"{path}{suffix}", folder / f"{FILE_NAME}{suffix}")
@@ -59,12 +59,6 @@ def _is_store(path: Path) -> bool:
     except sqlite3.DatabaseError:
         return False
     return True
-
-
-@contextmanager
-def _scratch(parent: Path) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(dir=parent, prefix=".streamwatch-") as folder:
-        yield Path(folder)
 
 
 def _copy(source: Store, target: Store) -> None:

@@ -8,8 +8,10 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, create_engine, event
 
 from streamwatch.errors import InputError, StoreError
+from streamwatch.outputs import STORE_NAME
+from streamwatch.scratch import sweep
 
-FILE_NAME = "streamwatch.db"
+FILE_NAME = STORE_NAME
 BUSY_SECONDS = 30
 LEAST_FREE_BYTES = 4 << 20
 PRAGMAS = ("foreign_keys=ON", "secure_delete=ON", "synchronous=FULL", "journal_size_limit=8388608")
@@ -24,6 +26,7 @@ class Sqlite:
         self.name = str(self._path)
         try:
             state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            sweep(state_dir)
             if not self._path.exists():
                 os.close(os.open(self._path, os.O_CREAT | os.O_RDWR, 0o600))
         except OSError as error:

@@ -11,6 +11,7 @@ from streamwatch.arrays import Floats
 from streamwatch.errors import InputError
 from streamwatch.faces.encoders import Encoders
 from streamwatch.files import replacing
+from streamwatch.outputs import EXPORT
 from streamwatch.store import audit, packing, people
 from streamwatch.store.database import Store
 
@@ -34,7 +35,7 @@ class _Index(msgspec.Struct):
 def export(store: Store, path: Path, actor: str) -> int:
     listed = []
     with (
-        replacing(path, private=True) as temporary,
+        replacing(path, EXPORT) as temporary,
         store.reading() as connection,
         zipfile.ZipFile(temporary, "w") as archive,
     ):

@@ -20,6 +20,7 @@ from streamwatch.faces.folders import files_under, people_in
 from streamwatch.faces.photos import SUFFIXES, Portraits, read_photo
 from streamwatch.faces.picture import Still
 from streamwatch.files import replacing
+from streamwatch.outputs import CHIPS, SCENES
 from streamwatch.research.networks import scenes
 from streamwatch.research.networks.augment import SOURCE_POINTS, SOURCE_SIZE
 from streamwatch.training.people import UNNAMED, Say
@@ -33,7 +34,7 @@ def write_chips(
     archive: Path, lfw: Sequence[Path], muct: Sequence[Path], utkface: Sequence[Path], wider: Path | None, say: Say
 ) -> int:
     count = 0
-    with replacing(archive) as temporary, zipfile.ZipFile(temporary, "w") as files:
+    with replacing(archive, CHIPS) as temporary, zipfile.ZipFile(temporary, "w") as files:
         for count, (person, shot) in enumerate(_faces(lfw, muct, utkface, wider, say), 1):
             files.writestr(f"{person}/{count}.webp", _webp(align(*shot, SOURCE_POINTS, SOURCE_SIZE)))
         if not count:
@@ -50,7 +51,7 @@ def write_scenes(archive: Path, wider: Path | None, faceless: Sequence[Path]) ->
         for folder in faceless
         for path in files_under(folder, SUFFIXES)
     )
-    with replacing(archive) as temporary, zipfile.ZipFile(temporary, "w") as files:
+    with replacing(archive, SCENES) as temporary, zipfile.ZipFile(temporary, "w") as files:
         for source in _wider(wider), empty:
             for picture, faces in source:
                 name = f"{len(index)}.webp"

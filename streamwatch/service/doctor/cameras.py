@@ -14,7 +14,7 @@ from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
 from streamwatch.faces.quality import BAND_EDGES
 from streamwatch.faces.views import crop
-from streamwatch.files import write_atomically
+from streamwatch.files import save_picture
 from streamwatch.ptz import geometry
 from streamwatch.ptz.mount import RECALIBRATE
 from streamwatch.ptz.onvif import Onvif, PtzError
@@ -45,7 +45,7 @@ def check_camera(camera: Camera, speed: Speed, picture: Path | None) -> str:
         text += f"; eye distances {', '.join(f'{distance:.0f}' for distance in sorted(distances))} px"
         text += "; zoom in or move closer if faces get no larger" * (max(distances) < GOOD_EYE_DISTANCE)
     if picture:
-        write_atomically(picture, jpeg(image))
+        save_picture(picture, jpeg(image))
         text += f"; saved {picture}"
     return text
 
