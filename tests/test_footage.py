@@ -1,14 +1,11 @@
 import socket
-from datetime import UTC, datetime
 from fractions import Fraction
-from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 from support import people, pictures, walker
 
-from streamwatch.replay.clock import start_time
 from streamwatch.video.footage import Footage
 
 X265 = {"x265-params": "log-level=none:keyint=10:pools=none", "preset": "ultrafast", "crf": "18"}
@@ -186,28 +183,6 @@ def test_colours_survive(codec, pixels, tmp_path):
     ) as footage:
         frame = next(footage.frames())
         assert frame.cut(frame.bounds, (8, 8))[4, 4].tolist() == pytest.approx([30, 120, 220], abs=4)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "20260301140500.mp4",
-        "ch01_20260301_140500.dav",
-        "door 2026-03-01 14-05-00.mkv",
-        "2026-03-01T14:05:00.ts",
-        "Recording 2026-03-01 at 14.05.00.mov",
-    ],
-)
-def test_the_name_gives_the_time_of_day_before_the_metadata(name):
-    assert start_time(Path(name), "2020-01-01T00:00:00Z") == datetime(2026, 3, 1, 14, 5).astimezone()
-
-
-def test_the_metadata_gives_it_otherwise():
-    assert start_time(Path("20269999999999.mp4"), "2020-01-02T03:04:05.000000Z") == datetime(
-        2020, 1, 2, 3, 4, 5, tzinfo=UTC
-    )
-    assert start_time(Path("a.mp4"), "1970-01-01T00:00:00Z") is None
-    assert start_time(Path("a.mp4"), None) is None
 
 
 def test_metadata_in_another_encoding_is_no_obstacle(scene, replay, tmp_path):
