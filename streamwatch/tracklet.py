@@ -16,9 +16,11 @@ NO_NUL = r"^[^\x00]*$"
 """For text that is stored, as PostgreSQL takes none."""
 LATEST_TIME = 1e11
 MAX_CROP_SIDE = 192
+MAX_CLIP_BYTES = 7_000_000
 Coordinate = Annotated[float, msgspec.Meta(ge=-1e5, le=1e5)]
 Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
 Point = tuple[Coordinate, Coordinate]
+Source = Annotated[str, msgspec.Meta(max_length=4096, pattern=NO_NUL)]
 Side = Annotated[int, msgspec.Meta(ge=1, le=MAX_CROP_SIDE)]
 
 
@@ -60,7 +62,7 @@ class View(msgspec.Struct, frozen=True):
 class Tracklet(msgspec.Struct, frozen=True, tag=True):
     """The best views of a track so far. Each update can be judged without the ones before it."""
 
-    source: Annotated[str, msgspec.Meta(max_length=4096, pattern=NO_NUL)]
+    source: Source
     track: int
     update: Annotated[int, msgspec.Meta(ge=1)] = msgspec.field(name="look")
     """1 for the track's first update, 2 for the next, and so on."""
@@ -70,6 +72,10 @@ class Tracklet(msgspec.Struct, frozen=True, tag=True):
     views: Annotated[tuple[View, ...], msgspec.Meta(min_length=1, max_length=MAX_VIEWS)]
     paused: bool = False
     """The face has just gone out of sight, perhaps for good. A track says so only once."""
+    zones: tuple[Source, ...] | None = None
+    """The camera's named zones that the face has been in so far. A 0.2.0 worker does not say."""
+    has_scene: bool = False
+    """The worker will send a `Scene` if it hears that this track matches."""
 
     @property
     def early_update(self) -> int | None:
@@ -83,3 +89,28 @@ class Tracklet(msgspec.Struct, frozen=True, tag=True):
     def __post_init__(self) -> None:
         if not 0 <= self.start <= self.end < LATEST_TIME:
             raise ValueError("the track's times are out of order")
+
+
+class Scene(msgspec.Struct, frozen=True, tag=True):
+    """The camera's whole picture around a matched track, with all but that person softened. The latest counts."""
+
+    source: Source
+    track: int
+    jpeg: bytes
+
+
+class Clip(msgspec.Struct, frozen=True, tag=True):
+    """The camera's own video from a few seconds around a match, bystanders and all."""
+
+    source: Source
+    track: int
+    mp4: Annotated[bytes, msgspec.Meta(max_length=MAX_CLIP_BYTES)]
+
+
+class Snapshot(msgspec.Struct, frozen=True, tag=True):
+    """A camera's current picture, softened throughout. The zones' corners are fractions of its width and height."""
+
+    source: Source
+    jpeg: bytes
+    ignore: list[list[Point]]
+    zones: dict[Source, list[Point]]

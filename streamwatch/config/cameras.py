@@ -19,6 +19,7 @@ class Camera(Login, kw_only=True):
     webcam_format: Literal["mjpeg", "h264", "yuyv422"] | None = None
     loop: bool = False
     ignore: list[Polygon] = field(default_factory=list)
+    zones: dict[Name, Polygon] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -27,6 +27,12 @@ class CameraDetails(msgspec.Struct, frozen=True):
     """The quartiles of those recent tracks."""
     steering: Text | None
     """The state of a pair's slave."""
+    fault: Text | None = None
+    """`covered`, `frozen` or `unanalysed`, if the trouble is that the camera is up but of no use."""
+    since: Figure | None = None
+    """When the trouble began, in seconds since 1970."""
+    assumed: Text | None = None
+    """What is done to the picture although neither the camera nor the settings ask for it."""
 
 
 class Status(msgspec.Struct, frozen=True, tag=True):
