@@ -9,7 +9,7 @@ import numpy as np
 from timing import setting
 
 from streamwatch.faces.alignment import eye_distance
-from streamwatch.faces.photos import Portraits, read_photo
+from streamwatch.faces.photos import Portraits
 from streamwatch.simulation.video import write_video
 
 RATE, SECONDS = 15, 40
@@ -56,7 +56,7 @@ def fifth(n):
 
 @cache
 def _lone_face():
-    image, points = Portraits().subject(read_photo(gallery() / f"{LONE_PERSON}.jpg")).shot
+    image, points = Portraits().subject(gallery() / f"{LONE_PERSON}.jpg").shot
     return cv2.resize(image, None, fx=(scale := 12 / eye_distance(points)), fy=scale, interpolation=cv2.INTER_AREA)
 
 

@@ -33,6 +33,11 @@ class Face:
     trust: float
     """How likely the points are to be right: low for the back or side of a head."""
 
+    @property
+    def confidence(self) -> float:
+        """That this is a face, seen from the front."""
+        return self.score * self.trust
+
     @cached_property
     def size(self) -> float:
         return math.sqrt(self.box[2] * self.box[3])

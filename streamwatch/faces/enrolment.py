@@ -10,7 +10,7 @@ import numpy as np
 from streamwatch.arrays import Floats, unit
 from streamwatch.errors import InputError
 from streamwatch.faces.encoders import BUNDLED_FEATURES, Encoders
-from streamwatch.faces.photos import Portraits, read_photo
+from streamwatch.faces.photos import Portraits
 from streamwatch.tracklet import View
 
 DIFFERENT_FACE = 0.35
@@ -41,7 +41,7 @@ class Enroller:
         self.portraits = Portraits()
 
     def portrait(self, file: Path | BinaryIO, face: int | None = None) -> Portrait:
-        return self.from_view(self.portraits.subject(read_photo(file), face))
+        return self.from_view(self.portraits.subject(file, face))
 
     def from_view(self, view: View) -> Portrait:
         features, error = self.encoders.enrol(view.shot)

@@ -1,14 +1,15 @@
 """Finds faces of any size: a quick search proposes them, and a closer look at each confirms and places it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from streamwatch.arrays import Floats
 from streamwatch.faces.detector import LARGEST_FACE, Detector, Face, Window, distinct, overlaps
-from streamwatch.faces.picture import Picture, Region, scaled_size
+from streamwatch.faces.picture import Picture, Region, Still, scaled_size, turn
 from streamwatch.faces.runtime import CPU
 
 PROPOSAL_SCORE = 0.25
@@ -46,6 +47,28 @@ class FaceFinder:
             if (score := (proposal.score + (closer.score if closer else 0)) / 2) >= min_score:
                 faces.append(replace(closer or proposal, score=score))
         return distinct(faces)
+
+    def confidences(self, picture: Picture, face: Face, changes: Sequence[tuple[int, float]]) -> list[float]:
+        """How surely there is a face in the place of `face`, after each of some changes to the picture.
+
+        A change is a number of quarter turns anticlockwise, and before them a factor on the width.
+        """
+        wanted, side = LARGE_LOOK
+        region = picture.bounds.around(face.centre, 1.5 * face.size * side / wanted)
+        scale = min(wanted / face.size, MAX_ENLARGEMENT)
+        size = scaled_size(region, scale)
+        patch, centre = picture.cut(region, size), (face.centre - region[:2]) * scale
+        tiles = []
+        for turns, stretch in changes:
+            scales = np.sqrt([stretch, 1 / stretch])
+            matrix = np.c_[np.diag(scales), side / 2 - centre * scales]
+            tiles.append(turn(cv2.warpAffine(patch, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE), turns))
+        windows = [Window(Region(0, n * side, side, (n + 1) * side), (side, side)) for n in range(len(tiles))]
+        reach = 0.6 * face.size * scale
+        return [
+            max((f.confidence for f in found if np.abs(f.centre % side - side / 2).max() < reach), default=0)
+            for found in self._exact.detect(Still(np.vstack(tiles)), windows, WEAKEST)
+        ]
 
     def _pyramid(self, region: Region) -> list[Window]:
         scales = [1.0]

@@ -36,6 +36,13 @@ class Region(NamedTuple):
         bottom = max(min(round(centre[1] + side / 2) & ~1, self.bottom), top + 2)
         return Region(left, top, right, bottom)
 
+    def turned(self, turns: int, within: "Region") -> "Region":
+        """Where this part of a picture lies once the picture, `within`, is turned anticlockwise by quarters."""
+        (left, top, right, bottom), width, height = self, within.width, within.height
+        for _ in range(turns % 4):
+            left, top, right, bottom, width, height = top, width - right, bottom, width - left, height, width
+        return Region(left, top, right, bottom)
+
 
 class Picture(Protocol):
     @property
@@ -53,6 +60,26 @@ class Still:
 
     def cut(self, region: Region, size: tuple[int, int]) -> Image:
         return resize(region.of(self._image), size)
+
+
+class Turned:
+    """A picture turned anticlockwise by quarters, and then perhaps mirrored."""
+
+    def __init__(self, picture: Picture, turns: int, mirrored: bool = False) -> None:
+        self._picture, self._turns, self._mirrored = picture, turns % 4, mirrored
+        self.bounds = picture.bounds.turned(turns, picture.bounds)
+
+    def cut(self, region: Region, size: tuple[int, int]) -> Image:
+        if self._mirrored:
+            region = region._replace(left=self.bounds.width - region.right, right=self.bounds.width - region.left)
+        part = self._picture.cut(region.turned(-self._turns, self.bounds), size[::-1] if self._turns % 2 else size)
+        return cv2.flip(turn(part, self._turns), 1) if self._mirrored else turn(part, self._turns)
+
+
+def turn(image: Image, turns: int) -> Image:
+    """Anticlockwise, by quarters."""
+    codes = cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE
+    return cv2.rotate(image, codes[turns % 4 - 1]) if turns % 4 else image
 
 
 def scaled_size(region: Region, scale: float) -> tuple[int, int]:

@@ -25,7 +25,7 @@ class Sought:
 
 
 def from_folder(folder: Path, encoders: Encoders, warn: Callable[[str], None]) -> Sought:
-    people = people_in(folder)
+    people = people_in(folder, warn)
     if not people:
         raise InputError(f"{folder}: the gallery is empty; it should hold NAME.jpg or NAME/*.jpg")
     features, photos = {}, {}

@@ -12,7 +12,7 @@ from streamwatch.alerts.pictures import jpeg, tile
 from streamwatch.arrays import Floats
 from streamwatch.errors import InputError, NotFound
 from streamwatch.faces.enrolment import DIFFERENT_PERSON, Portrait, belong_together
-from streamwatch.faces.photos import check_size, read_photo, subject_among
+from streamwatch.faces.photos import check_size, subject_among
 from streamwatch.store import alerts, people
 from streamwatch.store.packing import pack_photo
 from streamwatch.web.context import Administrator, Context, Here, Id, Limit, Words
@@ -86,9 +86,7 @@ def find_faces(context: Here, photo: Photo, _: Administrator) -> dict[str, Any]:
     """The faces in a photo, largest first, and which of them it is clearly of. Nothing is stored."""
     portraits, described = context.enroller().portraits, []
     with context.reading_photo:
-        image = read_photo(io.BytesIO(photo.image))
-        faces = portraits.faces(image)[:MOST_FACES]
-        views = [portraits.view(image, face) for face in faces]
+        views = portraits.find(io.BytesIO(photo.image))[:MOST_FACES]
     for number, view in enumerate(views):
         try:
             usable, flaw = True, context.enroller().from_view(check_size(view)).flaw
@@ -104,7 +102,7 @@ def find_faces(context: Here, photo: Photo, _: Administrator) -> dict[str, Any]:
                 "picture": picture,
             }
         )
-    return {"faces": described, "subject": 0 if subject_among(faces) else None}
+    return {"faces": described, "subject": 0 if subject_among(views) else None}
 
 
 @router.post("/people", status_code=201)
