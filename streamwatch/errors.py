@@ -9,6 +9,10 @@ class NotFound(InputError):
     """The input names something that is not there."""
 
 
+class Conflict(InputError):
+    """What the input would change is no longer as its sender saw it, or its name is taken."""
+
+
 class ClusterError(Exception):
     """The cluster failed in a way that is not the input's fault. The exit status is 1."""
 

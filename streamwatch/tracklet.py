@@ -76,6 +76,8 @@ class Tracklet(msgspec.Struct, frozen=True, tag=True):
     """The camera's named zones that the face has been in so far. A 0.2.0 worker does not say."""
     has_scene: bool = False
     """The worker will send a `Scene` if it hears that this track matches."""
+    clock_offset: Annotated[float, msgspec.Meta(ge=-LATEST_TIME, le=LATEST_TIME)] = 0
+    """What was added to the worker's monotonic clock to make these times. It changes when the wall clock is stepped."""
 
     @property
     def early_update(self) -> int | None:
@@ -84,7 +86,8 @@ class Tracklet(msgspec.Struct, frozen=True, tag=True):
 
     def later_by(self, seconds: float) -> "Tracklet":
         views = tuple(replace(view, time=view.time + seconds) for view in self.views)
-        return replace(self, start=self.start + seconds, end=self.end + seconds, views=views)
+        start, end, offset = (each + seconds for each in (self.start, self.end, self.clock_offset))
+        return replace(self, start=start, end=end, clock_offset=offset, views=views)
 
     def __post_init__(self) -> None:
         if not 0 <= self.start <= self.end < LATEST_TIME:

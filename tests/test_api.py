@@ -163,13 +163,10 @@ def test_enrolment_asks_which_face_and_questions_a_different_one(admin):
     assert "expiry" in admin.patch(address, json={"expires": "1/2/2027"}).json()["error"]
 
 
-def test_a_confirmed_view_becomes_a_photo(site, admin, reviewer):
+def test_a_decision_is_audited(site, reviewer):
     record(site.store, sighting(1, time.time(), source="porch"))
     [alert] = reviewer.get("/api/alerts", params={"camera": "porch"}).json()["alerts"]
-    add = f"{alert['views'][0]['picture']}/enrol"
-    assert admin.post(add).status_code == 400
     assert reviewer.put(f"/api/alerts/{alert['id']}/state", json={"state": "confirmed"}).json()["state"] == "confirmed"
-    assert [admin.post(add).json()["added"] for _ in range(2)] == [1, 0]
     [entry] = reviewer.get("/api/audit", params={"search": "REVIEWER confirmed subject-05"}).json()["entries"]
     assert entry["alert_id"] == alert["id"]
 

@@ -10,7 +10,9 @@ from servers import Hook, wait_for
 from support import ROOT, tracklet, verdict, view, with_samples
 
 from streamwatch.alerts import visits
-from streamwatch.alerts.repository import Routing, StoredAlerts
+from streamwatch.alerts.repository import StoredAlerts
+from streamwatch.alerts.reviewing import review
+from streamwatch.alerts.routing import Routing
 from streamwatch.alerts.suppression import Suppressor
 from streamwatch.config import Retention
 from streamwatch.config.sinks import Rule, Webhook
@@ -82,8 +84,8 @@ def test_cameras_of_one_name_on_two_nodes_are_two_cameras(store):
 def test_a_review_is_audited_and_outlasts_later_views(store):
     [alert] = record(store, sighting(1, 0, final=False))
     with store.writing() as connection:
-        alerts.review(connection, alert.id[:6], "rejected", "operator")
-        assert audit.trail(connection, 1)[0][2:] == ("operator", "rejected", alert.person_id, alert.id, "subject-05")
+        review(connection, Routing((), ("a",)), alert.id[:6], "rejected", "operator")
+        assert audit.trail(connection, 1)[0][2:7] == ("operator", "rejected", alert.person_id, alert.id, "subject-05")
     assert [each.state for each in record(store, sighting(1, 0, score=9))] == ["rejected"]
 
 
@@ -113,7 +115,7 @@ def test_a_cooldown_holds_back_delivery_and_never_storage(store):
 def test_retention_removes_rejected_alerts_first_and_undelivered_ones_never(store):
     first, second, third = record(store, *(sighting(n, 100 * n) for n in range(3)))
     with store.writing() as connection:
-        alerts.review(connection, second.id, "rejected", "test")
+        review(connection, Routing((), ("a",)), second.id, "rejected", "test")
         size = connection.exec_driver_sql("SELECT max(size) FROM alerts").scalar()
     drain(store)
     *_, undelivered = record(store, sighting(9, 900))
@@ -195,7 +197,7 @@ def look_alike(track, start, photo):
 
 def decide(store, alert, state):
     with store.writing() as connection:
-        alerts.review(connection, alert.id, state, "test")
+        review(connection, Routing((), ("a",)), alert.id, state, "test")
 
 
 def test_a_rejection_quiets_the_look_alike_and_not_the_person_until_it_is_undone(store, recogniser):
@@ -237,7 +239,7 @@ def test_alerts_are_filtered_and_paged_also_when_they_began_together(store):
     record(store, *(sighting(n, 100 * (n // 2), source=f"camera {n % 2}") for n in range(7)))
     with store.reading() as connection:
         every, paged = alerts.summaries(connection), []
-        while page := alerts.summaries(connection, alerts.Filter(after=paged[-1].id if paged else None), 3):
+        while page := alerts.summaries(connection, alerts.Filter(after=paged[-1].cursor if paged else None), 3):
             paged += page
         wanted = alerts.Filter("subject-05", "default", "camera 1", "open", 50, 250)
         assert [alert.best.track for alert in alerts.summaries(connection, wanted)] == [5, 3]

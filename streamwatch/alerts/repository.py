@@ -1,83 +1,81 @@
-"""Keeps visits in the store, and queues each new alert or change of state for the sinks that the rules name."""
+"""Keeps visits in the store, and queues each new alert, change of state and reminder for the sinks."""
 
-from collections.abc import Sequence
-
-from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from streamwatch import metrics
+from streamwatch.alerts import states
+from streamwatch.alerts.announcing import Announcer
+from streamwatch.alerts.routing import Routing
 from streamwatch.alerts.suppression import Suppressor
-from streamwatch.config.sinks import Rule
+from streamwatch.config import Visits
 from streamwatch.store import alerts, outbox, people
+from streamwatch.store.alerts import Clock
 from streamwatch.verdict import Alert, Verdict
 
 
-class Routing:
-    def __init__(self, rules: Sequence[Rule], sinks: Sequence[str]) -> None:
-        self._rules, self._sinks = rules or [Rule()], sinks
-
-    def cooldowns(self, list_name: str, camera: str) -> dict[str, float]:
-        """The sinks that are to hear of such an alert, each with the shortest cooldown of its rules."""
-        found: dict[str, float] = {}
-        for rule in self._rules:
-            if rule.covers_list(list_name) and rule.covers_camera(camera):
-                for sink in self._sinks if rule.sinks is None else rule.sinks:
-                    found[sink] = min(found.get(sink, rule.cooldown_seconds), rule.cooldown_seconds)
-        return found
-
-
 class StoredAlerts:
-    """For one transaction."""
+    """One node's alerts, for one transaction."""
 
     def __init__(
-        self, connection: Connection, node: str, routing: Routing, suppressor: Suppressor | None = None
+        self,
+        connection: Connection,
+        node: str,
+        routing: Routing | None,
+        suppressor: Suppressor | None = None,
+        timing: Visits | None = None,
+        clock: Clock | None = None,
     ) -> None:
-        self._suppressor = suppressor
+        """Without `routing`, no sink is told of them."""
         self._connection, self._node, self._routing = connection, node, routing
+        self._suppressor, self._clock = suppressor, clock
+        self.timing = timing or Visits()
         self.changed: list[Alert] = []
         """The alerts that are new or in a new state."""
 
-    def related(self, verdict: Verdict, start: float, end: float) -> list[Alert]:
-        found = alerts.related(self._connection, self._node, verdict, start, end)
-        return [alert for alert in found if not self._rejected_someone_else(alert, verdict)]
+    def current(self, verdict: Verdict) -> Verdict:
+        person = self._person(verdict)
+        return verdict.of(person.name) if person else verdict
 
-    def _rejected_someone_else(self, alert: Alert, verdict: Verdict) -> bool:
-        """The real person, just behind a rejected look-alike, must not vanish into that alert."""
-        if alert.state != "rejected" or any(sighting.key == verdict.key for sighting in alert.sightings):
-            return False
-        return bool(
-            self._suppressor and verdict.views and not self._suppressor.same_face(verdict.views, alert.best.views)
-        )
+    def related(self, verdict: Verdict, start: float, end: float) -> list[Alert]:
+        """A visit that spans a step of the worker's clock is first moved to the new time, so that it stays one."""
+        connection, clock = self._connection, self._clock
+        if clock and verdict.person:
+            for alert, step in alerts.across_clock_step(connection, self._node, verdict, start, end, clock):
+                alerts.update(connection, states.later_by(alert, step), alert, clock)
+        return alerts.related(connection, self._node, verdict, start, end)
+
+    def same_face(self, first: Verdict, second: Verdict) -> bool:
+        if self._suppressor and first.views and second.views:
+            return self._suppressor.same_face(first.views, second.views)
+        return False
+
+    def resembled_rejection(self, match: Verdict) -> str | None:
+        if self._suppressor and (person := self._person(match)):
+            return self._suppressor.rejection_for(self._connection, person.id, match.views)
+        return None
 
     def save(self, alert: Alert, before: Alert | None) -> None:
-        person = people.find(self._connection, alert.best.person or "")
+        connection, person = self._connection, self._person(alert.best)
         if person is None:  # Erased a moment ago.
             return
-        told, quieted_by = alerts.sinks_told(self._connection, alert.id) if before else [], None
-        # What an operator may have seen as open is never quieted behind their back.
-        if self._suppressor and alert.state == "open" and not told and (before is None or before.state != "open"):
-            causes = [
-                self._suppressor.rejection_for(self._connection, person.id, each.views) for each in alert.sightings
-            ]
-            quieted_by = causes[0] if all(causes) else None
-            alert = replace(alert, state="quieted") if quieted_by else alert
-        alerts.save(self._connection, alert, self._node, person.id, before is None, quieted_by)
-        if before is None or before.state != alert.state:
+        if before is None:
+            alerts.add(connection, alert, self._node, person.id, self._clock)
+        else:
+            update(connection, alert, before, self._clock)
+        if before is None or alert.state != before.state:
             self.changed.append(alert)
-            for sink in told:
-                outbox.add_alert(self._connection, sink, alert.id, alert.state)
-        if alert.state == "open" and (due := self._due(alert, person, told, new=before is None)):
-            alerts.set_sinks_told(self._connection, alert.id, told + due)
-            for sink in due:
-                outbox.add_alert(self._connection, sink, alert.id, alert.state, caused=alert.best.end)
+        if self._routing and alert.state in ("open", "confirmed"):
+            announcer = Announcer(connection, self._routing, person, self._node)
+            if before and alert.visit.reminders > before.visit.reminders:
+                announcer.remind(alert)
+            announcer.announce(alert)
 
-    def _due(self, alert: Alert, person: people.Person, told: list[str], new: bool) -> list[str]:
-        due, source, start = [], alert.best.source, alert.best.start
-        for sink, cooldown in self._routing.cooldowns(person.list, source).items():
-            if sink in told:
-                continue
-            if sink not in alerts.told_since(self._connection, person.id, self._node, source, start - cooldown, start):
-                due.append(sink)
-            elif new:
-                metrics.ALERTS_HELD.labels(sink).inc()
-        return due
+    def _person(self, verdict: Verdict) -> people.Person | None:
+        return people.matched_as(self._connection, verdict.person) if verdict.person else None
+
+
+def update(connection: Connection, alert: Alert, before: Alert, clock: Clock | None = None) -> None:
+    """Store a changed alert. The sinks that know of it hear if its state is new."""
+    alerts.update(connection, alert, before, clock)
+    if alert.state != before.state:
+        for sink in alerts.sinks_told(connection, alert.id):
+            outbox.add_alert(connection, sink, alert.id, alert.state)

@@ -1,24 +1,33 @@
-"""Turns verdicts into alerts: one for each visit, updated by later views and withdrawn by those that contradict it."""
+"""Groups verdicts into visits: finds the alerts that a verdict upholds or contradicts, or raises a new one."""
 
-import uuid
 from collections import defaultdict
 from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
 from msgspec.structs import replace
 
+from streamwatch.alerts import states
+from streamwatch.config import Visits
 from streamwatch.tracklet import Tracklet
 from streamwatch.verdict import Alert, Verdict
 
-VISIT_GAP = 30.0
-FINISHED_SIGHTINGS = 3
-"""A finished track cannot be contradicted, so the best few are all that an alert needs."""
-
 
 class AlertRepository(Protocol):
+    timing: Visits
+
+    def current(self, verdict: Verdict) -> Verdict:
+        """The verdict under its person's present name, as they may have been renamed since the gallery was loaded."""
+        ...
+
     def related(self, verdict: Verdict, start: float, end: float) -> list[Alert]:
         """The alerts of the verdict's source in a span of time, oldest first. It may leave out those of other
         people that the verdict's track does not uphold."""
+        ...
+
+    def same_face(self, first: Verdict, second: Verdict) -> bool: ...
+
+    def resembled_rejection(self, match: Verdict) -> str | None:
+        """The id of a rejected alert whose face the match is closer to than to the enrolled person's."""
         ...
 
     def save(self, alert: Alert, before: Alert | None) -> None: ...
@@ -26,45 +35,47 @@ class AlertRepository(Protocol):
 
 def record(verdict: Verdict, repository: AlertRepository) -> None:
     """Apply `verdict` to the alerts in `repository`. Applying it a second time changes nothing."""
-    alerts = repository.related(verdict, verdict.start - VISIT_GAP, verdict.end + VISIT_GAP)
-    own = [alert for alert in alerts if alert.best.person == verdict.person]
-    visit = next((alert for alert in own if _upheld_by(alert, verdict)), own[-1] if own else None)
+    verdict, timing, resembles = repository.current(verdict), repository.timing, repository.resembled_rejection
+    alerts = repository.related(verdict, verdict.start - timing.gap_seconds, verdict.end + timing.gap_seconds)
+    joined = _visit_of(verdict, [alert for alert in alerts if alert.best.person == verdict.person], repository)
     for alert in alerts:
-        if alert is visit or _upheld_by(alert, verdict):
-            others = [sighting for sighting in alert.sightings if sighting.key != verdict.key]
-            revised = _revised(alert, [*others, verdict] if alert is visit else others)
-            if revised != alert:
-                repository.save(revised, alert)
-    if verdict.person is not None and visit is None:
-        repository.save(Alert(uuid.uuid4().hex, "open", verdict, (verdict,)), None)
+        if alert is joined:
+            revised = states.sighted(alert, verdict, resembles, timing.remind_after_seconds)
+        elif any(sighting.key == verdict.key for sighting in alert.sightings):
+            revised = states.contradicted(alert, verdict.key)
+        else:
+            continue
+        if revised != alert:
+            repository.save(revised, alert)
+    if verdict.person is not None and joined is None:
+        repository.save(states.raised(verdict, resembles), None)
 
 
-def _upheld_by(alert: Alert, verdict: Verdict) -> bool:
-    return any(sighting.key == verdict.key for sighting in alert.sightings)
-
-
-def _revised(alert: Alert, sightings: list[Verdict]) -> Alert:
-    reviewed = alert.state in ("confirmed", "rejected")
-    if not sightings:
-        return replace(alert, state=alert.state if reviewed else "withdrawn", sightings=())
-    sightings.sort(key=lambda sighting: (-sighting.score, sighting.key))
-    # The span of finished sightings that are no longer kept lives on in `best`.
-    spans = [*sightings, alert.best] if sum(each.final for each in alert.sightings) >= FINISHED_SIGHTINGS else sightings
-    best = replace(sightings[0], start=min(span.start for span in spans), end=max(span.end for span in spans))
-    spare = [sighting for sighting in sightings if sighting.final][FINISHED_SIGHTINGS:]
-    kept = tuple(sighting for sighting in sightings if sighting not in spare)
-    return Alert(alert.id, alert.state if reviewed else "open", best, kept)
+def _visit_of(match: Verdict, alerts: list[Alert], repository: AlertRepository) -> Alert | None:
+    """A decision was about one face. Another face must not vanish into it, whether it was confirmed or rejected."""
+    for alert in alerts:
+        if match.key in {each.key for each in alert.sightings} | {each.key for each in alert.visit.appearances}:
+            return alert
+    for alert in reversed(alerts):
+        if alert.state in states.DECIDED and repository.same_face(match, alert.best):
+            return alert
+    return next((alert for alert in reversed(alerts) if alert.state not in states.DECIDED), None)
 
 
 class AlertsInMemory:
-    def __init__(self, pictures: bool = True) -> None:
+    """For a replay, where nobody reviews."""
+
+    def __init__(self, pictures: bool = True, timing: Visits | None = None) -> None:
         """Without `pictures`, the views of finished tracks are let go."""
-        self._pictures = pictures
+        self._pictures, self.timing = pictures, timing or Visits()
         self._alerts: dict[str, dict[str, Alert]] = defaultdict(dict)
 
     def sightings(self, tracklet: Tracklet) -> list[Verdict]:
         alerts = self._alerts[tracklet.source].values()
         return [each for alert in alerts for each in alert.sightings if each.track == tracklet.track]
+
+    def current(self, verdict: Verdict) -> Verdict:
+        return verdict
 
     def related(self, verdict: Verdict, start: float, end: float) -> list[Alert]:
         return [
@@ -72,6 +83,12 @@ class AlertsInMemory:
             for alert in self._alerts[verdict.source].values()
             if alert.best.end > start and alert.best.start < end
         ]
+
+    def same_face(self, first: Verdict, second: Verdict) -> bool:
+        return first.key == second.key
+
+    def resembled_rejection(self, match: Verdict) -> str | None:
+        return None
 
     def save(self, alert: Alert, before: Alert | None) -> None:
         if not self._pictures:

@@ -83,10 +83,12 @@ def reopen(alert_ids: AlertIds, config: options.ConfigFile = None) -> None:
 
 
 def _review(alert_ids: list[str], state: Literal["confirmed", "rejected", "open"], config: Path | None) -> None:
-    from streamwatch.store import alerts
+    from streamwatch.alerts.reviewing import review
+    from streamwatch.alerts.routing import Routing
 
+    routing = Routing.of(options.settings(config))
     with options.store(config).writing() as connection:
-        reviewed = [alerts.review(connection, alert_id, state, options.actor()) for alert_id in alert_ids]
+        reviewed = [review(connection, routing, alert_id, state, options.actor()) for alert_id in alert_ids]
     for alert in reviewed:
         say(f"{alert.id[:8]} ({alert.best.person}) is {alert.state}.")
 

@@ -108,7 +108,9 @@ def show(
     with options.store(config).reading() as connection:
         person = people.require(connection, name)
         photos = people.stored_photos(connection, person.id)
-        fields = person.fields() | {"alerts": sum(alerts.counts(connection, person.id).values())}
+        fields = person.fields() | {
+            "alerts": sum(alerts.counts(connection, alerts.Filter(person_id=person.id)).values())
+        }
     fields["eye_distances"] = [round(photo["eye_distance"]) for photo in photos]
     for line in (
         [json.dumps(fields)]
@@ -179,13 +181,13 @@ def audit(
     config: options.ConfigFile = None,
 ) -> None:
     """List the newest enrolments, erasures, reviews and logins."""
-    from streamwatch.store.audit import trail
+    from streamwatch.store.audit import Filter, trail
 
     with options.store(config).reading() as connection:
-        entries = trail(connection, limit, search)[::-1]
+        entries = trail(connection, limit, Filter(search))[::-1]
     if as_json:
         for entry in entries:
-            print(json.dumps(entry._asdict() | {"time": times.iso(entry.time)}))
+            print(json.dumps(entry.fields()))
         return
     rows = (
         (

@@ -90,6 +90,11 @@ class Web(Section, kw_only=True):
         return (self.url or f"{'https' if self.certificate else 'http'}://{address}").rstrip("/")
 
 
+class Visits(Section, kw_only=True):
+    gap_seconds: Annotated[float, Meta(ge=1, le=86_400)] = 30
+    remind_after_seconds: Annotated[float, Meta(ge=0, le=1e9)] = 600
+
+
 class Retention(Section, kw_only=True):
     days: Annotated[float, Meta(gt=0, le=36500)] = 30
     megabytes: Annotated[float, Meta(gt=0, le=1e9)] = 2048
@@ -121,6 +126,7 @@ class Config(Section, kw_only=True):
     brokers: list[Mqtt] = field(default=[], name="mqtt")
     log: Log = field(default_factory=Log)
     rules: list[Rule] = field(default=[], name="rule")
+    visits: Visits = field(default_factory=Visits)
     retention: Retention = field(default_factory=Retention)
     metrics: Metrics = field(default_factory=Metrics)
 

@@ -3,12 +3,11 @@
 from msgspec.structs import replace
 
 from streamwatch.alerts import visits
-from streamwatch.alerts.repository import Routing, StoredAlerts
+from streamwatch.alerts.repository import StoredAlerts
+from streamwatch.alerts.reviewing import REPLAY_NODE
 from streamwatch.faces.folders import as_typed
 from streamwatch.replay.results import FileResult
 from streamwatch.store.database import Store
-
-NODE = "replay"
 
 
 def store_alerts(store: Store, result: FileResult) -> None:
@@ -18,7 +17,7 @@ def store_alerts(store: Store, result: FileResult) -> None:
     # A recorder last writes to a file as it ends.
     origin = result.started.timestamp() if result.started else result.path.stat().st_mtime - result.seconds
     with store.writing() as connection:
-        repository = StoredAlerts(connection, NODE, Routing([], []))
+        repository = StoredAlerts(connection, REPLAY_NODE, routing=None)
         for best in (alert.best for alert in result.alerts):
             times = {key: getattr(best, key) + origin for key in ("start", "end", "box_time")}
             visits.record(replace(best, source=as_typed(result.path.resolve()), **times), repository)

@@ -11,7 +11,6 @@ import msgspec
 
 from streamwatch import metrics
 from streamwatch.alerts.decision import decide
-from streamwatch.alerts.repository import Routing
 from streamwatch.alerts.suppression import Suppressor
 from streamwatch.config import Config
 from streamwatch.config.sinks import LOG_SINK
@@ -144,9 +143,7 @@ class MatcherRole(Role):
             setup.matchers[node] = setup.reloader.recogniser.matcher(setup.reloader.search)
         matcher = setup.matchers[node]
         matcher.search = setup.reloader.search
-        recorder = Recorder(
-            self._store, message, Routing(setup.config.rules, setup.config.sink_names), setup.suppressor
-        )
+        recorder = Recorder(self._store, message, setup.config, setup.suppressor)
         verdicts = decide(tracklet, matcher, recorder)
         for dispatcher in setup.dispatchers if recorder.written else ():
             dispatcher.wake()

@@ -10,6 +10,7 @@ from functools import cache
 
 from prometheus_client import CollectorRegistry
 
+from streamwatch.alerts.routing import Routing
 from streamwatch.config import Config, Web
 from streamwatch.errors import InputError
 from streamwatch.faces.enrolment import Enroller
@@ -31,13 +32,19 @@ class PageRole(Role):
         self._store = self._running.enter_context(closing(Store.of(config)))
         self._serving: threading.Thread | None = None
         self._enroller: Callable[[], Enroller]
+        self._routing: Routing
         self.prepare(config)()
 
     def prepare(self, config: Config) -> Callable[[], None]:
         if self._tls:  # A renewed certificate is tried first, so that a bad one leaves the old in use.
             _with_certificate(None, self._web)
             _with_certificate(self._tls, self._web)
-        return lambda: setattr(self, "_enroller", cache(lambda: Enroller(encoders_for(config.matching))))
+        routing = Routing.of(config)
+
+        def apply() -> None:
+            self._enroller, self._routing = cache(lambda: Enroller(encoders_for(config.matching))), routing
+
+        return apply
 
     def step(self) -> None:
         self._serving = self._serving or self._serve()
@@ -56,9 +63,8 @@ class PageRole(Role):
         from streamwatch.web.context import Context
         from streamwatch.web.server import Server
 
-        server = Server(
-            Context(self._store, self._web.page or "", lambda: self._enroller()), self._tls, self._web.proxies
-        )
+        context = Context(self._store, self._web.page or "", lambda: self._enroller(), lambda: self._routing)
+        server = Server(context, self._tls, self._web.proxies)
         thread = threading.Thread(target=server.serve, args=(self._listening,), name="page", daemon=True)
         thread.start()
         self._running.callback(thread.join, STOP_SECONDS)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from streamwatch import metrics
-from streamwatch.alerts.repository import Routing, StoredAlerts
+from streamwatch.alerts.repository import StoredAlerts
+from streamwatch.alerts.routing import Routing
 from streamwatch.alerts.suppression import Suppressor
-from streamwatch.alerts.visits import VISIT_GAP
+from streamwatch.config import Config
 from streamwatch.store import alerts, receipts
 from streamwatch.store.database import Store
 from streamwatch.tracklet import Tracklet
@@ -15,20 +16,22 @@ from streamwatch.verdict import Verdict
 
 
 class Recorder:
-    def __init__(self, store: Store, message: Message, routing: Routing, suppressor: Suppressor) -> None:
-        self._store, self._message, self._routing, self._suppressor = store, message, routing, suppressor
+    def __init__(self, store: Store, message: Message, config: Config, suppressor: Suppressor) -> None:
+        self._store, self._message, self._config, self._suppressor = store, message, config, suppressor
         self.written = False
 
     def sightings(self, tracklet: Tracklet) -> list[Verdict]:
         with self._store.reading() as connection:
-            found = alerts.upheld_by(connection, self._message.node, tracklet, tracklet.start - VISIT_GAP)
+            found = alerts.upheld_by(connection, self._message.node, tracklet)
         return [each for alert in found for each in alert.sightings if each.track == tracklet.track]
 
     @contextmanager
     def transaction(self) -> Iterator[StoredAlerts | None]:
-        message = self._message
+        message, routing, timing = self._message, Routing.of(self._config), self._config.visits
+        assert isinstance(message.body, Tracklet)
+        clock = alerts.Clock(message.sender, message.body.clock_offset)
         with self._store.writing() as connection:
-            stored = StoredAlerts(connection, message.node, self._routing, self._suppressor)
+            stored = StoredAlerts(connection, message.node, routing, self._suppressor, timing, clock)
             yield stored if receipts.is_news(connection, f"{message.node} {message.sender}", message.sequence) else None
         self.written = True
         for alert in stored.changed:

@@ -106,7 +106,7 @@ class MqttSink:
                 "name": "Alert",
                 "unique_id": f"{device}_alert",
                 "state_topic": f"{topic}/alert",
-                "event_types": [state for state in get_args(State) if state != "quieted"],
+                "event_types": get_args(State),
                 "value_template": "{{ dict(value_json, event_type=value_json.state) | tojson }}",
             }
         }

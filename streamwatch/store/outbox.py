@@ -18,8 +18,11 @@ class Pending(NamedTuple):
     """When the frame was captured that raised a new alert."""
 
 
-def add_alert(connection: Connection, sink: str, alert_id: str, state: State, caused: float | None = None) -> None:
-    values = {"sink": sink, "subject": alert_id, "alert_id": alert_id, "fields": {"state": state}, "caused": caused}
+def add_alert(
+    connection: Connection, sink: str, alert_id: str, state: State, caused: float | None = None, reminder: int = 0
+) -> None:
+    fields = {"state": state, "reminder": reminder}
+    values = {"sink": sink, "subject": alert_id, "alert_id": alert_id, "fields": fields, "caused": caused}
     connection.execute(outbox.insert(), values | {"attempts": 0})
 
 

@@ -1,7 +1,7 @@
 """Features, views and verdicts as they are stored: MessagePack, with the pixels as an ordinary picture file."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import cv2
 import msgspec
@@ -13,6 +13,8 @@ from streamwatch.verdict import Verdict
 
 LOSSLESS = ".png", ()
 PHOTO = ".jpg", (cv2.IMWRITE_JPEG_QUALITY, 97)
+DAMAGE = msgspec.DecodeError, ValueError, LookupError, TypeError, cv2.error
+"""What unpacking raises for bytes that are not as they were written."""
 
 
 def view_fields(view: View, kind: tuple[str, Sequence[int]]) -> dict[str, Any]:
@@ -44,6 +46,12 @@ def unpack_photo(data: bytes) -> View:
     return view_from(msgspec.msgpack.decode(data))
 
 
+def is_from_camera(packed_photo: bytes) -> bool:
+    """A view of a track has a number and a time, and a face from a photo has neither."""
+    fields = msgspec.msgpack.decode(packed_photo)
+    return bool(fields["number"] or fields["time"])
+
+
 def pack_verdicts(verdicts: Sequence[Verdict]) -> bytes:
     """Only the first candidate is kept. The others' names would outlive their erasure."""
     rows = [
@@ -61,10 +69,18 @@ class ViewNote(msgspec.Struct):
     camera: int = MASTER
 
 
-def best_view_notes(data: bytes) -> list[ViewNote]:
-    return msgspec.convert(msgspec.msgpack.decode(data)[0]["views"], list[ViewNote])
+class VerdictNote(msgspec.Struct):
+    """What a page needs to know of a stored verdict's pictures."""
+
+    track: int
+    part: int
+    views: list[ViewNote]
+
+
+def verdict_notes(data: bytes) -> list[VerdictNote]:
+    return msgspec.msgpack.decode(data, type=list[VerdictNote])
 
 
 def unpack_verdicts(data: bytes, most: int | None = None) -> list[Verdict]:
-    rows = msgspec.msgpack.decode(data)[:most]
+    rows = msgspec.msgpack.decode(data, type=Annotated[list[dict[str, Any]], msgspec.Meta(min_length=1)])[:most]
     return [msgspec.convert(row | {"views": [view_from(view) for view in row["views"]]}, Verdict) for row in rows]

@@ -1,28 +1,32 @@
 """The watchlist: people and their photos."""
 
 import time
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, TypedDict
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Text, and_, case, exists, func, literal, or_, select, tuple_
 
 from streamwatch.arrays import Floats
-from streamwatch.errors import InputError, NotFound
-from streamwatch.store import audit
+from streamwatch.errors import Conflict, InputError, NotFound
+from streamwatch.store import audit, names
+from streamwatch.store.audit import Change
 from streamwatch.store.database import Store
-from streamwatch.store.packing import pack_features, unpack_features, unpack_photo
-from streamwatch.store.schema import people, photos
+from streamwatch.store.names import folded, tidy
+from streamwatch.store.packing import is_from_camera, pack_features, unpack_features, unpack_photo
+from streamwatch.store.schema import counters, people, photos
 from streamwatch.times import iso, parse_expiry
 from streamwatch.tracklet import View
 
 DEFAULT_LIST = "default"
-MAX_NAME, MAX_REASON = 200, 2000
+EXPIRY_RANGE = 0, 253_402_000_000
+"""From 1970 to the year 9999."""
+_GALLERY_COUNTER = "gallery"
 
 
 class Details(TypedDict, total=False):
+    name: str
     list: str
     reason: str
     expires: float | None
@@ -52,57 +56,67 @@ class Template(NamedTuple):
     features: bytes
 
 
-def tidy(name: str) -> str:
-    """As typed, but for its kind and amount of spaces, and how its accents are encoded."""
-    tidied = unicodedata.normalize("NFC", " ".join(name.replace("\0", " ").split())).encode(errors="replace").decode()
-    if not 0 < len(tidied) <= MAX_NAME:
-        raise InputError(f"a name takes 1 to {MAX_NAME} characters")
+def parse_details(list_name: str | None, reason: str | None, expires: str | None, name: str | None = None) -> Details:
+    """From the text that a user typed. What is None is left out."""
+    given: dict[str, Any] = {"name": name, "list": list_name, "reason": reason}
+    details: Any = {key: text for key, text in given.items() if text is not None}
+    return checked(details if expires is None else details | {"expires": parse_expiry(expires)})
+
+
+def checked(details: Details) -> Details:
+    """As they are stored. Whatever way they come in, they pass through here."""
+    tidied = details.copy()
+    if "name" in details:
+        tidied["name"] = tidy(details["name"])
+    if "list" in details:
+        tidied["list"] = tidy(details["list"])
+    if "reason" in details:
+        tidied["reason"] = names.tidy_reason(details["reason"])
+    if (expires := details.get("expires")) is not None and not EXPIRY_RANGE[0] < expires < EXPIRY_RANGE[1]:
+        raise InputError("the expiry must lie between the years 1970 and 9999; as a number, it counts seconds")
     return tidied
 
 
-def parse_details(list_name: str | None, reason: str | None, expires: str | None) -> Details:
-    """From the text that a user typed. What is None is left out."""
-    details = Details()
-    if list_name is not None:
-        details["list"] = tidy(list_name)
-    if reason is not None:
-        details["reason"] = _checked_reason(reason)
-    if expires is not None:
-        details["expires"] = parse_expiry(expires)
-    return details
-
-
-def _checked_reason(reason: str) -> str:
-    if len(reason) > MAX_REASON:
-        raise InputError(f"a reason takes up to {MAX_REASON} characters")
-    return reason.replace("\0", " ").encode(errors="replace").decode()
-
-
-def listed(connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Person]:
-    count = select(func.count()).where(photos.c.person_id == people.c.id).scalar_subquery()
-    return [
-        Person(*row)
-        for row in connection.execute(select(people, count).where(*conditions).order_by(people.c.name).limit(limit))
-    ]
+def listed(connection: Connection, *conditions: ColumnElement[bool]) -> list[Person]:
+    return _people(connection, conditions, (people.c.folded_name, people.c.name))
 
 
 def page(connection: Connection, search: str, list_name: str | None, after: str | None, limit: int) -> list[Person]:
-    """By name, from the one after `after`. Each word of `search` must be in the name or the reason."""
+    """From the one after the name `after`. Each word of `search` must be in the name or the reason.
+
+    First come those in whose name the words begin a word, then those whose name holds them, then the rest.
+    """
+    words = folded(search).split()
     conditions = [
-        or_(*(column.icontains(word, autoescape=True) for column in (people.c.name, people.c.reason)))
-        for word in unicodedata.normalize("NFC", search).split()
+        or_(*(column.contains(word, autoescape=True) for column in (people.c.folded_name, people.c.folded_reason)))
+        for word in words
     ]
+
+    def order(folded_name: ColumnElement[str], name: ColumnElement[str]) -> list[ColumnElement[Any]]:
+        begin = [(" " + folded_name).contains(f" {word}", autoescape=True) for word in words]
+        within = [folded_name.contains(word, autoescape=True) for word in words]
+        return [*([case((and_(*begin), 0), (and_(*within), 1), else_=2)] if words else []), folded_name, name]
+
+    places = order(people.c.folded_name, people.c.name)
     if list_name is not None:
         conditions.append(people.c.list == list_name)
     if after is not None:
-        conditions.append(people.c.name > after)
-    return listed(connection, *conditions, limit=limit)
+        conditions.append(tuple_(*places) > tuple_(*order(literal(folded(after), Text), literal(after, Text))))
+    return _people(connection, conditions, places, limit)
 
 
 def lists(connection: Connection) -> dict[str, int]:
-    return dict(
-        connection.execute(select(people.c.list, func.count()).group_by(people.c.list).order_by(people.c.list)).all()
-    )
+    sizes = connection.execute(select(people.c.list, func.count()).group_by(people.c.list))
+    return dict(sorted(sizes, key=lambda row: folded(row[0])))
+
+
+def list_called(connection: Connection, name: str, ignoring: int | None = None) -> str | None:
+    """The list's name as it is stored, in whatever case `name` was typed. The person `ignoring` does not count."""
+    others = [] if ignoring is None else [people.c.id != ignoring]
+    if connection.scalar(select(exists().where(people.c.list == name, *others))):
+        return name
+    stored = connection.scalars(select(people.c.list).where(*others).distinct().order_by(people.c.list))
+    return next((each for each in stored if names.same(each, name)), None)
 
 
 def by_id(connection: Connection, person_id: int) -> Person:
@@ -112,7 +126,16 @@ def by_id(connection: Connection, person_id: int) -> Person:
 
 
 def find(connection: Connection, name: str) -> Person | None:
-    return next(iter(listed(connection, people.c.name == tidy(name))), None)
+    """In whatever case. Of two people from an older store whose names differ only in that, the exact one."""
+    name = tidy(name)
+    found = [each for each in listed(connection, people.c.folded_name == folded(name)) if names.same(each.name, name)]
+    return min(found, key=lambda each: each.name != name, default=None)
+
+
+def matched_as(connection: Connection, name: str) -> Person | None:
+    """The person whom a matcher's gallery calls `name`, even if they have just been renamed."""
+    found = listed(connection, people.c.name == name) or listed(connection, people.c.former_name == name)
+    return next(iter(found), None)
 
 
 def require(connection: Connection, name: str) -> Person:
@@ -125,14 +148,37 @@ def require(connection: Connection, name: str) -> Person:
 def put(connection: Connection, name: str, details: Details, actor: str) -> int:
     """Add a person, or change the details that are given. Returns the id."""
     if person := find(connection, name):
-        if any(getattr(person, key) != value for key, value in details.items()):
-            connection.execute(people.update().where(people.c.id == person.id).values(dict(details)))
-            audit.note(connection, actor, "changed", person.id)
+        change(connection, person, details, actor)
         return person.id
-    values = {"name": tidy(name), "list": DEFAULT_LIST, "reason": "", "enrolled": time.time()} | dict(details)
-    person_id: int = connection.execute(people.insert().returning(people.c.id), values).scalar_one()
+    values = checked(Details(name=name, list=DEFAULT_LIST, reason="") | details)
+    values["list"] = list_called(connection, values["list"]) or values["list"]
+    adding = people.insert().returning(people.c.id)
+    person_id: int = connection.execute(adding, {**values, "enrolled": time.time()}).scalar_one()
     audit.note(connection, actor, "enrolled", person_id)
     return person_id
+
+
+def change(connection: Connection, person: Person, details: Details, actor: str) -> list[Change]:
+    """Change the details that are given, the name among them. Returns those that were different."""
+    details = checked(details)
+    if "list" in details:
+        details["list"] = list_called(connection, details["list"], ignoring=person.id) or details["list"]
+    values: dict[str, Any] = {key: value for key, value in details.items() if getattr(person, key) != value}
+    if not values:
+        return []
+    changed = person._replace(**values)
+    differences = [Change(key, person.fields()[key], changed.fields()[key]) for key in values]
+    if "name" in values:
+        if (holder := find(connection, changed.name)) and holder.id != person.id:
+            raise Conflict(f'someone else is enrolled as "{holder.name}"')
+        connection.execute(people.update().where(people.c.former_name == person.name).values(former_name=None))
+        values["former_name"] = person.name
+    values |= {"folded_name": folded(changed.name), "folded_reason": folded(changed.reason)}
+    connection.execute(people.update().where(people.c.id == person.id).values(values))
+    if (changed.name, changed.expired) != (person.name, person.expired):
+        _gallery_changed(connection)
+    audit.note(connection, actor, "changed", person.id, changed=differences)
+    return differences
 
 
 def add_photos(
@@ -143,8 +189,9 @@ def add_photos(
     fresh = {packed: features for packed, features in new if packed not in have}
     for packed, features in fresh.items():
         values = {"person_id": person_id, "encoder": encoder, "features": pack_features(features), "view": packed}
-        connection.execute(photos.insert(), values)
+        connection.execute(photos.insert(), values | {"from_camera": is_from_camera(packed)})
     if fresh:
+        _gallery_changed(connection)
         audit.note(connection, actor, "photos added", person_id)
     return len(fresh)
 
@@ -156,20 +203,26 @@ def stored_photos(connection: Connection, person_id: int) -> list[dict[str, Any]
 
 
 def first_photo(connection: Connection, name: str) -> View:
-    query = select(photos.c.view).join(people).where(people.c.name == name).order_by(photos.c.id).limit(1)
-    return unpack_photo(connection.execute(query).scalar_one())
+    query = select(photos.c.view).join(people).where(people.c.name == name).order_by(photos.c.from_camera, photos.c.id)
+    return unpack_photo(connection.execute(query.limit(1)).scalar_one())
 
 
 def photo(connection: Connection, photo_id: int) -> View:
     return unpack_photo(connection.execute(select(photos.c.view).where(photos.c.id == photo_id)).scalar_one())
 
 
-def photo_ids(connection: Connection, person_ids: Collection[int]) -> dict[int, list[int]]:
-    found = defaultdict(list)
-    query = select(photos.c.person_id, photos.c.id).where(photos.c.person_id.in_(person_ids)).order_by(photos.c.id)
-    for person_id, photo_id in connection.execute(query):
-        found[person_id].append(photo_id)
+def photo_ids(connection: Connection, person_ids: Collection[int]) -> dict[int, dict[int, bool]]:
+    """For each person and each of their photos, whether it is matched against. Those that are come first."""
+    found: dict[int, dict[int, bool]] = defaultdict(dict)
+    query = select(photos.c.person_id, photos.c.id, photos.c.from_camera).where(photos.c.person_id.in_(person_ids))
+    for person_id, photo_id, from_camera in connection.execute(query.order_by(photos.c.from_camera, photos.c.id)):
+        found[person_id][photo_id] = not from_camera
     return found
+
+
+def without_usable_photo(connection: Connection) -> list[Person]:
+    """Those who cannot be found, as they have only camera views."""
+    return listed(connection, ~exists().where(photos.c.person_id == people.c.id, ~photos.c.from_camera))
 
 
 def remove_photo(store: Store, person_id: int, photo_id: int, actor: str) -> None:
@@ -177,24 +230,29 @@ def remove_photo(store: Store, person_id: int, photo_id: int, actor: str) -> Non
         own = photo_ids(connection, [person_id])[person_id]
         if photo_id not in own:
             raise NotFound("this person has no such photo")
-        if len(own) == 1:
+        if len(own) == 1 or (own[photo_id] and sum(own.values()) == 1):
             raise InputError("this is the person's only photo; add another first, or erase the person")
         connection.execute(photos.delete().where(photos.c.id == photo_id))
+        _gallery_changed(connection)
         audit.note(connection, actor, "photo removed", person_id)
     store.scrub(rewrite=False)
 
 
 def features_of(connection: Connection, person_id: int, encoder: str) -> list[Floats]:
-    query = select(photos.c.features).where(photos.c.person_id == person_id, photos.c.encoder == encoder)
-    return [unpack_features([row])[0] for row in connection.scalars(query)]
+    own = photos.c.person_id == person_id, photos.c.encoder == encoder, ~photos.c.from_camera
+    return [unpack_features([row])[0] for row in connection.scalars(select(photos.c.features).where(*own))]
 
 
 def templates(connection: Connection, current_at: float | None) -> list[Template]:
-    """Each photo's features, a person's together. With a time, only of those who have not expired by then."""
+    """Each photo's features, a person's together. With a time, only of those who have not expired by then.
+
+    Camera views are left out: strangers on that camera share its blur and light, and would match them.
+    """
     query = select(photos.c.id, people.c.name, photos.c.encoder, photos.c.features).join(people)
     if current_at is not None:
         query = query.where(or_(people.c.expires.is_(None), people.c.expires > current_at))
-    return [Template(*row) for row in connection.execute(query.order_by(photos.c.person_id, photos.c.id)).all()]
+    rows = connection.execute(query.where(~photos.c.from_camera).order_by(photos.c.person_id, photos.c.id))
+    return [Template(*row) for row in rows.all()]
 
 
 def set_features(connection: Connection, photo_id: int, encoder: str, features: Floats) -> None:
@@ -203,9 +261,13 @@ def set_features(connection: Connection, photo_id: int, encoder: str, features: 
     )
 
 
-def next_expiry(connection: Connection, after: float) -> float | None:
-    soonest: float | None = connection.scalar(select(func.min(people.c.expires)).where(people.c.expires > after))
-    return soonest
+def gallery_version(connection: Connection) -> tuple[int, float | None]:
+    """Changes when the names or photos to search do, and not with a list, a reason or an expiry that lies ahead.
+
+    `set_features` leaves it alone, or two matchers with different encoders would make each other reload for ever.
+    """
+    count = connection.scalar(select(counters.c.value).where(counters.c.name == _GALLERY_COUNTER)) or 0
+    return count, connection.scalar(select(func.max(people.c.expires)).where(people.c.expires <= time.time()))
 
 
 def erase(store: Store, names: Sequence[str], actor: str) -> None:
@@ -214,4 +276,22 @@ def erase(store: Store, names: Sequence[str], actor: str) -> None:
         for person in {require(connection, name) for name in names}:
             connection.execute(people.delete().where(people.c.id == person.id))
             audit.note(connection, actor, "erased", person.id)
+        _gallery_changed(connection)
     store.scrub(rewrite=True)
+
+
+def _gallery_changed(connection: Connection) -> None:
+    counting = counters.update().where(counters.c.name == _GALLERY_COUNTER).values(value=counters.c.value + 1)
+    if not connection.execute(counting).rowcount:
+        connection.execute(counters.insert(), {"name": _GALLERY_COUNTER, "value": 1})
+
+
+def _people(
+    connection: Connection,
+    conditions: Sequence[ColumnElement[bool]],
+    order: Sequence[ColumnElement[Any]],
+    limit: int | None = None,
+) -> list[Person]:
+    count = select(func.count()).where(photos.c.person_id == people.c.id).scalar_subquery()
+    query = select(*(people.c[field] for field in Person._fields[:-1]), count).where(*conditions)
+    return [Person._make(row) for row in connection.execute(query.order_by(*order).limit(limit))]

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, or_, select
 
 from streamwatch.errors import InputError, NotFound
 from streamwatch.store import audit
-from streamwatch.store.people import tidy
+from streamwatch.store.names import tidy
 from streamwatch.store.schema import credentials, users
 
 Role = Literal["reviewer", "administrator"]

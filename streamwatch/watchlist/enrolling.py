@@ -14,6 +14,7 @@ from streamwatch.faces.folders import as_typed
 from streamwatch.machine import cores
 from streamwatch.store import people
 from streamwatch.store.database import Store
+from streamwatch.store.names import tidy
 from streamwatch.store.packing import pack_photo
 from streamwatch.watchlist.gallery import load_gallery
 
@@ -38,7 +39,7 @@ def enrol(store: Store, encoders: Encoders, requests: Iterable[Request], actor: 
     """Each person is committed as a whole. With `force`, a face is not questioned for differing from the others."""
     gallery, enroller = load_gallery(store, encoders, None, save=True), Enroller(encoders)
     known = dict(zip(gallery.names, gallery.features, strict=True))
-    requests = [Request(people.tidy(request.name), request.photos, request.details) for request in requests]
+    requests = [Request(tidy(request.name), request.photos, request.details) for request in requests]
     lookalikes = Lookalikes(known, room=len(requests))
 
     def read(request: Request) -> Enrolment:

@@ -8,7 +8,7 @@ from streamwatch import metrics
 from streamwatch.errors import StoreError
 from streamwatch.matching.recogniser import Recogniser
 from streamwatch.matching.search import Search
-from streamwatch.store import audit, people
+from streamwatch.store import people
 from streamwatch.store.database import Store
 from streamwatch.watchlist.gallery import load_gallery
 
@@ -40,7 +40,7 @@ class GalleryReloader(threading.Thread):
 
     def _current_version(self) -> tuple[int, float | None]:
         with self._store.reading() as connection:
-            return audit.last_watchlist_change(connection), people.next_expiry(connection, time.time())
+            return people.gallery_version(connection)
 
     def _prepared(self, search: Search) -> Search:
         for band in range(len(self.recogniser.model.bands)) if search.gallery.names else ():

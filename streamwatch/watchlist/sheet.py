@@ -5,7 +5,8 @@ import difflib
 from pathlib import Path
 
 from streamwatch.errors import InputError
-from streamwatch.store.people import Details, parse_details, tidy
+from streamwatch.store.names import tidy
+from streamwatch.store.people import Details, parse_details
 from streamwatch.watchlist.enrolling import Request
 
 REQUIRED, OPTIONAL = ("name", "photo"), ("list", "reason", "expires")

@@ -11,16 +11,16 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from streamwatch.alerts import reviewing
 from streamwatch.alerts.pictures import caption, jpeg, strength, tile
-from streamwatch.errors import InputError, NotFound
-from streamwatch.faces.photos import check_size
+from streamwatch.errors import NotFound
 from streamwatch.sinks.messages import alert_fields
 from streamwatch.store import alerts, audit, people
-from streamwatch.store.packing import pack_photo
+from streamwatch.store.names import tidy
 from streamwatch.times import parse_time
 from streamwatch.tracklet import View
 from streamwatch.verdict import State
-from streamwatch.web.context import Administrator, Caller, Context, Here, Id, Limit
+from streamwatch.web.context import Caller, Context, Here, Id, Limit
 from streamwatch.web.words import face_size
 
 COLUMNS = (
@@ -43,7 +43,7 @@ router = APIRouter(prefix="/api", tags=["alerts"])
 
 
 class Review(BaseModel):
-    state: alerts.Decision
+    state: reviewing.Review
 
 
 async def chosen(
@@ -57,7 +57,7 @@ async def chosen(
 ) -> alerts.Filter:
     """An empty value does not filter. `after` is the `next` of the page before."""
     return alerts.Filter(
-        people.tidy(person) if person.strip() else None,
+        tidy(person) if person.strip() else None,
         list or None,
         camera or None,
         state or None,
@@ -77,7 +77,7 @@ def list_alerts(context: Here, wanted: Chosen, limit: Limit = 25) -> dict[str, A
         found = alerts.summaries(connection, wanted, limit + 1)
         return {
             "alerts": _described(connection, found[:limit], context),
-            "next": found[limit - 1].id if len(found) > limit else None,
+            "next": found[limit - 1].cursor if len(found) > limit else None,
             "counts": alerts.counts(connection),
         }
 
@@ -100,7 +100,8 @@ def show_alert(context: Here, alert_id: str) -> dict[str, Any]:
 def review_alert(context: Here, alert_id: str, review: Review, user: Caller) -> dict[str, Any]:
     """`open` takes a decision back."""
     with context.store.writing() as connection:
-        return _described(connection, [alerts.review(connection, alert_id, review.state, user.name)], context)[0]
+        reviewed = reviewing.review(connection, context.routing(), alert_id, review.state, user.name)
+        return _described(connection, [reviewed], context)[0]
 
 
 @router.get("/alerts/{alert_id}/views/{number}")
@@ -108,19 +109,6 @@ def show_view(context: Here, alert_id: str, number: Id) -> Response:
     with context.store.reading() as connection:
         view = _view(connection, alerts.require(connection, alert_id), number)
     return Response(jpeg(tile(view.shot)), media_type="image/jpeg")
-
-
-@router.post("/alerts/{alert_id}/views/{number}/enrol")
-def enrol_view(context: Here, alert_id: str, number: Id, user: Administrator) -> dict[str, Any]:
-    """Add a view of a confirmed alert to its person's photos."""
-    with context.store.writing() as connection:
-        alert = alerts.require(connection, alert_id)
-        if alert.state != "confirmed":
-            raise InputError("only a view of a confirmed alert can be added")
-        portrait = context.enroller().from_view(check_size(_view(connection, alert, number)))
-        new = [(pack_photo(portrait.view), portrait.features)]
-        added = people.add_photos(connection, alert.person_id, new, context.enroller().encoders.key, user.name)
-    return {"added": added, "flaw": portrait.flaw}
 
 
 def _view(connection: Connection, alert: alerts.Summary, number: int) -> View:
@@ -131,24 +119,24 @@ def _view(connection: Connection, alert: alerts.Summary, number: int) -> View:
 
 
 def _described(connection: Connection, found: list[alerts.Summary], context: Context) -> list[dict[str, Any]]:
-    notes = alerts.view_notes(connection, [alert.id for alert in found])
+    notes = alerts.picture_notes(connection, [alert.id for alert in found])
     photos = people.photo_ids(connection, {alert.person_id for alert in found})
     enrolled = sum(people.lists(connection).values())
     return [
         alert_fields(alert, context.page)
         | {
             "person_id": alert.person_id,
-            "quieted_by": alert.quieted_by,
+            "quieted_by": alert.quieted_by if alert.state == "quieted" else None,
             "strength": strength(alert.best.score, enrolled),
             "face_size": face_size(alert.best.eye_distance).name,
-            "photo": f"/api/people/{alert.person_id}/photos/{photos[alert.person_id][0]}",
+            "photo": f"/api/people/{alert.person_id}/photos/{next(iter(photos[alert.person_id]))}",
             "views": [
                 {
                     "picture": f"/api/alerts/{alert.id}/views/{number}",
                     "caption": caption(note.camera, note.eye_distance),
                     "eye_distance": round(note.eye_distance, 1),
                 }
-                for number, note in enumerate(notes[alert.id])
+                for number, note in enumerate(notes[alert.id][0].views if notes[alert.id] else ())
             ],
         }
         for alert in found
@@ -165,7 +153,7 @@ def _csv(context: Context, wanted: alerts.Filter) -> Iterator[str]:
         rows = (alert_fields(alert, context.page) for alert in found)
         csv.writer(text := io.StringIO()).writerows([_inert(row[column]) for column in COLUMNS] for row in rows)
         yield text.getvalue()
-        wanted = replace(wanted, after=found[-1].id)
+        wanted = replace(wanted, after=found[-1].cursor)
 
 
 def _inert(cell: object) -> object:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Path, Query, Request
 
+from streamwatch.alerts.routing import Routing
 from streamwatch.faces.enrolment import Enroller
 from streamwatch.store.database import Store
 from streamwatch.store.users import User
@@ -20,6 +21,8 @@ class Context:
     """Where users reach it."""
     enroller: Callable[[], Enroller]
     """For the encoder of the settings in force."""
+    routing: Callable[[], Routing]
+    """For the rules in force."""
     throttle: Throttle = field(default_factory=Throttle)
     reading_photo: threading.Lock = field(default_factory=threading.Lock)
     """A large photo takes hundreds of megabytes, so only one is open at a time."""

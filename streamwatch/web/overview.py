@@ -26,9 +26,9 @@ def search_audit(
 ) -> dict[str, Any]:
     """Newest first. Every word must be found."""
     with context.store.reading() as connection:
-        found = audit.trail(connection, limit + 1, search, after)
+        found = audit.trail(connection, limit + 1, audit.Filter(search, before=after))
     return {
-        "entries": [entry._asdict() | {"time": iso(entry.time)} for entry in found[:limit]],
+        "entries": [entry.fields() for entry in found[:limit]],
         "next": found[limit - 1].id if len(found) > limit else None,
     }
 

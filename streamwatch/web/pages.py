@@ -67,7 +67,10 @@ def alert_list(request: Request, context: Here, wanted: alerts.Chosen) -> HTMLRe
     state = request.query_params.get("state", "open")
     found = alerts.list_alerts(context, wanted if "state" in request.query_params else replace(wanted, state="open"))
     with context.store.reading() as connection:
-        found |= {"lists": people.lists(connection), "cameras": stored_alerts.sources(connection)}
+        found |= {
+            "lists": people.lists(connection),
+            "cameras": sorted({name for _, name in stored_alerts.cameras(connection)}),
+        }
     filtered = any(request.query_params.get(key) for key in ("person", "list", "camera", "since", "until"))
     return render(request, "alerts", **found, state=state, tabs=TABS, filtered=filtered)
 

@@ -14,6 +14,7 @@ from streamwatch.errors import InputError, NotFound
 from streamwatch.faces.enrolment import DIFFERENT_PERSON, Portrait, belong_together
 from streamwatch.faces.photos import check_size, subject_among
 from streamwatch.store import alerts, people
+from streamwatch.store.names import tidy
 from streamwatch.store.packing import pack_photo
 from streamwatch.web.context import Administrator, Context, Here, Id, Limit, Words
 
@@ -69,7 +70,7 @@ def list_people(
 def show_person(context: Here, person_id: Id) -> dict[str, Any]:
     with context.store.reading() as connection:
         person = people.by_id(connection, person_id)
-        counts = alerts.counts(connection, person_id)
+        counts = alerts.counts(connection, alerts.Filter(person_id=person_id))
         return _described(person, people.photo_ids(connection, [person_id])[person_id]) | {"alerts": counts}
 
 
@@ -107,7 +108,7 @@ def find_faces(context: Here, photo: Photo, _: Administrator) -> dict[str, Any]:
 
 @router.post("/people", status_code=201)
 def enrol_person(context: Here, new: NewPerson, user: Administrator) -> dict[str, Any]:
-    name, details, portraits = people.tidy(new.name), new.parsed(), _portraits(context, new, [])
+    name, details, portraits = tidy(new.name), new.parsed(), _portraits(context, new, [])
     with context.store.writing() as connection:
         if people.find(connection, name):
             raise HTTPException(
@@ -149,7 +150,7 @@ def erase_person(context: Here, person_id: Id, user: Administrator) -> None:
     people.erase(context.store, [name], user.name)
 
 
-def _described(person: people.Person, photo_ids: list[int]) -> dict[str, Any]:
+def _described(person: people.Person, photo_ids: dict[int, bool]) -> dict[str, Any]:
     return person.fields() | {
         "expired": person.expired,
         "photos": [f"/api/people/{person.id}/photos/{n}" for n in photo_ids],

@@ -43,13 +43,9 @@ function undo() {
 }
 
 $("#alerts").addEventListener("click", async ({ target }) => {
-  const card = target.closest(".alert"), { decide: state, enrol } = target.closest("button")?.dataset ?? {};
+  const card = target.closest(".alert"), { decide: state } = target.closest("button")?.dataset ?? {};
   if (card) select(card, false);
   if (state) decideOn(card, state);
-  if (enrol) {
-    const outcome = ({ added, flaw }) => (added ? `Added to the photos. ${flaw ? sentence(flaw) : ""}` : "It is among the photos already.");
-    toast(await api("POST", enrol).then(outcome, (error) => error.message));
-  }
 });
 
 document.addEventListener("keydown", (event) => {
