@@ -66,6 +66,26 @@ groups:
         annotations:
           summary: "Alerts are waiting for sink {{ $labels.sink }}."
 
+      - alert: StreamwatchSinkRefuses
+        expr: streamwatch_outbox_refused_messages > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Sink {{ $labels.sink }} refused alerts. See streamwatch alerts refused."
+
+      - alert: StreamwatchRulesMatchNothing
+        expr: streamwatch_rule_faults > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Some alerts on {{ $labels.instance }} can reach no sink. Run streamwatch doctor."
+
+      - alert: StreamwatchErasurePending
+        expr: streamwatch_scrub_pending > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "An erased person is still on the disk of {{ $labels.instance }}. Run streamwatch doctor."
+
       - alert: StreamwatchWatchlistEmpty
         expr: streamwatch_watchlist_people == 0
         for: 15m

@@ -122,3 +122,33 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, camera: a}
             exp_annotations: {summary: "PTZ camera a does not take commands, so its master matches alone."}
+  - interval: 1m
+    input_series:
+      - {series: 'streamwatch_outbox_refused_messages{sink="a"}', values: 0 1+0x40}
+    alert_rule_test:
+      - {alertname: StreamwatchSinkRefuses, eval_time: 0m, exp_alerts: []}
+      - alertname: StreamwatchSinkRefuses
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, sink: a}
+            exp_annotations: {summary: "Sink a refused alerts. See streamwatch alerts refused."}
+  - interval: 1m
+    input_series:
+      - {series: 'streamwatch_rule_faults{instance="a"}', values: 0 1+0x40}
+    alert_rule_test:
+      - {alertname: StreamwatchRulesMatchNothing, eval_time: 0m, exp_alerts: []}
+      - alertname: StreamwatchRulesMatchNothing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "Some alerts on a can reach no sink. Run streamwatch doctor."}
+  - interval: 1m
+    input_series:
+      - {series: 'streamwatch_scrub_pending{instance="a"}', values: 0 1+0x40}
+    alert_rule_test:
+      - {alertname: StreamwatchErasurePending, eval_time: 0m, exp_alerts: []}
+      - alertname: StreamwatchErasurePending
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "An erased person is still on the disk of a. Run streamwatch doctor."}

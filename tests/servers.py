@@ -186,9 +186,9 @@ def mediamtx(folder, paths, transports="tcp, udp", auth="digest", password="s3cr
     return Program(folder, port, tool("mediamtx"), f"{port}.yml")
 
 
-def mosquitto(folder):
+def mosquitto(folder, settings=""):
     port = free_port()
-    (folder / f"{port}.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
+    (folder / f"{port}.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\nuser root\n{settings}\n")
     return Program(folder, port, tool("mosquitto"), "-c", f"{port}.conf")
 
 
@@ -243,11 +243,11 @@ def database_settings(database):
 
 
 class Hook:
-    """Takes webhooks."""
+    """Takes webhooks. `status` may be a function of the message, and "drip" answers a byte at a time for ever."""
 
-    def __init__(self):
-        self.port, self.received, self.status = free_port(), [], 200
-        self.url = f"http://127.0.0.1:{self.port}/hook?token=T0KEN"
+    def __init__(self, tls=None):
+        self.port, self.received, self.status, self._tls = free_port(), [], 200, tls
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}/hook?token=T0KEN"
 
     def __enter__(self):
         hook = self
@@ -255,15 +255,24 @@ class Hook:
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
-                if hook.status == 200:
+                status = hook.status(json.loads(body)) if callable(hook.status) else hook.status
+                if status == "drip":
+                    with suppress(OSError):
+                        self.wfile.write(b"HTTP/1.1 200 ")
+                        while self.wfile.write(b"O"):
+                            time.sleep(0.1)
+                    return
+                if status == 200:
                     hook.received.append((time.time(), self.headers, body))
-                self.send_response(hook.status)
+                self.send_response(status)
                 self.end_headers()
 
             def log_message(self, *_):
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
+        if self._tls:
+            self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
         return self
 

@@ -6,20 +6,18 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from msgspec.structs import replace
-from servers import Hook, wait_for
 from support import ROOT, tracklet, verdict, view, with_samples
 
+from streamwatch import metrics
 from streamwatch.alerts import visits
 from streamwatch.alerts.repository import StoredAlerts
 from streamwatch.alerts.reviewing import review
 from streamwatch.alerts.routing import Routing
 from streamwatch.alerts.suppression import Suppressor
 from streamwatch.config import Retention
-from streamwatch.config.sinks import Rule, Webhook
+from streamwatch.config.sinks import Rule
 from streamwatch.errors import InputError
 from streamwatch.service.silence import Silence
-from streamwatch.sinks.dispatcher import Dispatcher
-from streamwatch.sinks.webhook import WebhookSink
 from streamwatch.store import alerts, audit, backup, nodes, outbox, people, receipts, retention, users
 from streamwatch.store.database import Store
 from streamwatch.store.schema import metadata
@@ -46,8 +44,8 @@ def drain(store, sink="a"):
     sent = []
     with store.writing() as connection:
         while pending := outbox.next_for(connection, sink):
-            sent.append(pending)
-            outbox.delivered(connection, pending.id)
+            sent.append(SimpleNamespace(alert_id=pending.alert_id, fields=outbox.fields_of(connection, pending)))
+            outbox.delivered(connection, pending)
     return sent
 
 
@@ -112,7 +110,7 @@ def test_a_cooldown_holds_back_delivery_and_never_storage(store):
     assert [bool(alert.sinks) for alert in stored] == [True, False, False, True, False]
 
 
-def test_retention_removes_rejected_alerts_first_and_undelivered_ones_never(store):
+def test_retention_removes_rejected_alerts_first_and_undelivered_ones_last(store, caplog):
     first, second, third = record(store, *(sighting(n, 100 * n) for n in range(3)))
     with store.writing() as connection:
         review(connection, Routing((), ("a",)), second.id, "rejected", "test")
@@ -123,8 +121,12 @@ def test_retention_removes_rejected_alerts_first_and_undelivered_ones_never(stor
     assert [alert.id for alert in record(store)] == [first.id, third.id, undelivered.id]
     retention.expire(store, Retention(), time.time() + 29 * 86_400)
     assert len(record(store)) == 3
-    retention.expire(store, Retention(), time.time() + 31 * 86_400)
+    retention.expire(store, Retention(megabytes=1.5 * size / 1e6), time.time())
     assert [alert.id for alert in record(store)] == [undelivered.id]
+    before = metrics.MATCHER.get_sample_value("streamwatch_outbox_expired_total", {"sink": "a"}) or 0
+    retention.expire(store, Retention(), time.time() + 31 * 86_400)
+    assert record(store) == [] and "1 messages that it never took" in caplog.text
+    assert metrics.MATCHER.get_sample_value("streamwatch_outbox_expired_total", {"sink": "a"}) == before + 1
 
 
 def test_an_erased_name_does_not_survive_as_a_runner_up_in_anothers_alert(store, tmp_path, request):
@@ -146,24 +148,6 @@ def test_an_erased_name_does_not_survive_as_a_runner_up_in_anothers_alert(store,
         files = list(request.getfixturevalue("postgres").folder.glob(f"data/base/{number}/*"))
     contents = b"".join(path.read_bytes() for path in files)
     assert b"subject-05" in contents and b"subject-10" not in contents
-
-
-def test_a_refused_delivery_is_tried_until_it_is_taken(store):
-    [alert] = record(store, sighting(1, 0))
-    with Hook() as hook:
-        hook.status = 500
-        dispatcher = Dispatcher(store, WebhookSink(Webhook(name="a", url=hook.url)))
-        dispatcher.start()
-
-        def attempts():
-            with store.reading() as connection:
-                return connection.exec_driver_sql("SELECT max(attempts) FROM outbox").scalar()
-
-        wait_for(lambda: attempts() >= 2)
-        hook.status = 200
-        wait_for(lambda: attempts() is None)
-        dispatcher.stop()
-    assert [message["id"] for message in hook.messages()] == [alert.id]
 
 
 def notices(store, silence, now):

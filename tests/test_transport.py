@@ -10,6 +10,7 @@ from support import streamwatch, tracklet, view
 from streamwatch import metrics
 from streamwatch.config import Transport
 from streamwatch.errors import InputError
+from streamwatch.tracklet import MAX_CLIP_BYTES, Clip, Scene, Tracklet
 from streamwatch.transport import keys, wire
 from streamwatch.transport.link import Link
 from streamwatch.transport.receiver import Receiver
@@ -139,6 +140,27 @@ def test_a_message_that_the_matcher_cannot_read_is_counted_and_the_worker_goes_o
             sender.offer(each)
             assert sender.flush(10)
     assert [each.body.track for each in received[-2:]] == [2, 3] and refused() == before + 1
+
+
+def test_a_match_is_answered_and_its_scene_overtakes_the_backlog(address):
+    received = []
+
+    def handle(message):
+        received.append(message.body)
+        return wire.Acknowledgement(
+            message.sequence, matched=isinstance(message.body, Tracklet) and message.body.track == 1
+        )
+
+    def on_answer(body, answer):
+        for each in (Clip("door", 1, bytes(MAX_CLIP_BYTES)), Scene("door", 1, b"")) if answer.matched else ():
+            sender.offer(each)
+
+    with Sender(Link(address), "node", 20e6, on_answer=on_answer) as sender:
+        for track in range(4):
+            sender.offer(tracklet([VIEW], track))
+        with matcher(address, handle=handle):
+            assert sender.flush(20)
+    assert [type(each) for each in received] == [Tracklet, Tracklet, Scene, Tracklet, Tracklet, Clip]
 
 
 def test_off_loopback_the_settings_need_keys():

@@ -1,5 +1,6 @@
 """Queues an alert's messages for the sinks, and notes which sinks it was held back from and why."""
 
+import logging
 import time
 
 from sqlalchemy import Connection
@@ -9,6 +10,9 @@ from streamwatch.alerts.routing import Route, Routing
 from streamwatch.store import alerts, deliveries, outbox, pauses
 from streamwatch.store.people import Person
 from streamwatch.verdict import Alert
+
+log = logging.getLogger(__name__)
+UNROUTED = "no rule covers this list and camera"
 
 
 class Announcer:
@@ -21,8 +25,9 @@ class Announcer:
         """To each sink that has yet to hear of the alert, unless something holds it back."""
         connection, routes = self._connection, self._routing.routes(self._person.list, alert.best)
         told, due = alerts.sinks_told(connection, alert.id), []
-        if not routes and not told:
-            deliveries.note(connection, alert.id, deliveries.NO_SINK, "held", "no rule covers this list and camera")
+        if not routes and not told and deliveries.note(connection, alert.id, deliveries.NO_SINK, "held", UNROUTED):
+            metrics.ALERTS_UNROUTED.labels(alert.best.source).inc()
+            log.warning("Alert %s on %s reaches no sink: %s", alert.id, alert.best.source, UNROUTED)
         for sink, route in routes.items():
             if sink in told:
                 continue

@@ -5,7 +5,20 @@ from typing import Annotated
 
 import typer
 
-from streamwatch.cli import alerts, demo, evaluate, networks, people, ptz, replay, service, store, training, users
+from streamwatch.cli import (
+    alerts,
+    demo,
+    evaluate,
+    networks,
+    people,
+    ptz,
+    replay,
+    service,
+    sinks,
+    store,
+    training,
+    users,
+)
 
 
 def _group(description: str, commands: Sequence[Callable[..., None]]) -> typer.Typer:
@@ -40,9 +53,9 @@ app = _group(
     ),
 )
 app.add_typer(_group("Look after the watchlist.", people.COMMANDS), name="people")
-app.add_typer(_group("List and review alerts.", alerts.COMMANDS), name="alerts")
+app.add_typer(_group("List, review and deliver alerts.", (*alerts.COMMANDS, *sinks.COMMANDS)), name="alerts")
 app.add_typer(_group("Say who may use the page and the API.", users.COMMANDS), name="users")
-app.add_typer(_group("Back up and restore the store.", store.COMMANDS), name="store")
+app.add_typer(_group("Back up, restore and scrub the store.", store.COMMANDS), name="store")
 app.add_typer(_group("Set up a master camera and its PTZ slave.", ptz.COMMANDS), name="ptz")
 app.add_typer(_group("Make keys for workers and matchers on different machines.", service.KEY_COMMANDS), name="keys")
 app.add_typer(_group("Train the bundled networks.", networks.COMMANDS), name="networks")

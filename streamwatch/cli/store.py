@@ -7,7 +7,7 @@ import typer
 
 from streamwatch.cli import options
 from streamwatch.cli.terminal import say
-from streamwatch.errors import InputError
+from streamwatch.errors import InputError, StoreError
 
 
 def backup(file: Annotated[Path, typer.Argument(help="The file to write.")], config: options.ConfigFile = None) -> None:
@@ -30,6 +30,15 @@ def restore(
     say(f"Restored {file} into {store.backend.name}.")
 
 
+def scrub(config: options.ConfigFile = None) -> None:
+    """Finish an erasure that something was in the way of."""
+    from streamwatch.store import scrubbing
+
+    if obstacle := scrubbing.finish(options.store(config)):
+        raise StoreError(f"What was erased may still be on the disk: {obstacle}.")
+    say("Nothing that was erased is left in the store's files.")
+
+
 def forget_node(
     name: Annotated[str, typer.Argument(help="As the page shows it.")], config: options.ConfigFile = None
 ) -> None:
@@ -42,4 +51,4 @@ def forget_node(
     say(f"Forgot {name}.")
 
 
-COMMANDS = (backup, restore, forget_node)
+COMMANDS = (backup, restore, scrub, forget_node)

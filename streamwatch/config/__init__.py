@@ -9,6 +9,7 @@ from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
 from msgspec import Meta, field
@@ -114,6 +115,7 @@ def _default_state_dir() -> Path:
 class Config(Section, kw_only=True):
     state_dir: Path = field(default_factory=_default_state_dir)
     node: Name = field(default_factory=socket.gethostname)
+    time_zone: str | None = None
     silent_after_seconds: Annotated[float, Meta(ge=3)] = 60
     cameras: list[Camera] = field(default=[], name="camera")
     pairs: list[Pair] = field(default=[], name="pair")
@@ -131,6 +133,13 @@ class Config(Section, kw_only=True):
     metrics: Metrics = field(default_factory=Metrics)
 
     def __post_init__(self) -> None:
+        try:
+            _ = self.site_time
+        except (KeyError, ValueError, OSError):
+            [likely] = difflib.get_close_matches(self.time_zone or "", available_timezones(), 1, 0.4) or [
+                "Europe/Paris"
+            ]
+            raise ValueError(f'time_zone: "{self.time_zone}" is not a name such as "{likely}"') from None
         for kind, names in ("camera", [camera.name for camera in self.cameras]), ("sink", self.sink_names):
             if twice := [name for name in names if names.count(name) > 1]:
                 raise ValueError(f'name: two {kind}s are called "{twice[0]}"; give each a name of its own')
@@ -146,6 +155,11 @@ class Config(Section, kw_only=True):
 
     def camera(self, name: str) -> Camera:
         return next(camera for camera in self.cameras if camera.name == name)
+
+    @property
+    def site_time(self) -> ZoneInfo | None:
+        """None stands for this machine's time zone."""
+        return None if self.time_zone is None else ZoneInfo(self.time_zone)
 
     @property
     def sinks(self) -> list[Webhook | Mqtt]:

@@ -1,11 +1,13 @@
 """Runs the roles until told to stop, and reloads their settings."""
 
+import gc
 import logging
 import queue
 import resource
 import signal
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -27,6 +29,8 @@ log = logging.getLogger(__name__)
 Kind = Literal["run", "worker", "matcher"]
 NEED_A_RESTART = ("state_dir", "node", "database", "transport", "metrics", "web")
 WITHIN_PROCESS = "inproc://matcher"
+SETTLE_SECONDS = 1
+"""After a reload, the roles take this long to let go of the old settings."""
 
 
 def serve(kind: Kind, path: Path, on_ready: Callable[[], None] = lambda: None) -> bool:
@@ -48,7 +52,8 @@ def serve(kind: Kind, path: Path, on_ready: Callable[[], None] = lambda: None) -
         running.callback(health.shutdown)
         running.callback(systemd.notify, "STOPPING=1")
         # A reload may encode the whole watchlist again, and the watchdog must be fed meanwhile.
-        reloading = threading.Lock()
+        reload_wanted = threading.Event()
+        threading.Thread(target=_reload_when, args=(reload_wanted, path, config, roles), daemon=True).start()
         metrics.RELOAD_OK.set(1)
         log.info("Started; metrics are at http://%s/metrics", config.metrics.listen)
         systemd.notify("READY=1")
@@ -60,7 +65,7 @@ def serve(kind: Kind, path: Path, on_ready: Callable[[], None] = lambda: None) -
                 if signals.get(timeout=1) != signal.SIGHUP:
                     log.info("Stopping")
                     return True
-                threading.Thread(target=_reload, args=(path, config, roles, reloading), daemon=True).start()
+                reload_wanted.set()
             except queue.Empty:
                 continue
     return False
@@ -108,25 +113,32 @@ def _page_listener(settings: Web) -> socket.socket | None:
         return None
 
 
-def _reload(path: Path, first: Config, roles: list[Role], one_at_a_time: threading.Lock) -> None:
-    with one_at_a_time:
+def _reload_when(wanted: threading.Event, path: Path, first: Config, roles: list[Role]) -> None:
+    """However many signals come during one reload, they make one more."""
+    while wanted.wait():
+        wanted.clear()
         systemd.notify("RELOADING=1")
         try:
-            config = settings.load(path)
-            with _in_file(path):
-                if fixed := [key for key in NEED_A_RESTART if getattr(config, key) != getattr(first, key)]:
-                    raise InputError(f"{fixed[0]}: changing it needs a restart")
-                changes = [role.prepare(config) for role in roles]
-        except (InputError, StoreError) as error:
-            log.error("Keeping the old settings: %s", error)
+            _reload(path, first, roles)
+        except Exception as error:
+            log.error("Keeping the old settings: %s", error, exc_info=not isinstance(error, InputError | StoreError))
             metrics.RELOAD_OK.set(0)
         else:
-            for put_in_force in changes:
-                put_in_force()
             log.info("Reloaded %s", path)
             metrics.RELOAD_OK.set(1)
-        finally:
-            systemd.notify("READY=1")
+        systemd.notify("READY=1")
+        time.sleep(SETTLE_SECONDS)
+        gc.collect()  # The old settings' networks are large, and too few objects to set off a collection.
+
+
+def _reload(path: Path, first: Config, roles: list[Role]) -> None:
+    config = settings.load(path)
+    with _in_file(path):
+        if fixed := [key for key in NEED_A_RESTART if getattr(config, key) != getattr(first, key)]:
+            raise InputError(f"{fixed[0]}: changing it needs a restart")
+        changes = [role.prepare(config) for role in roles]
+    for put_in_force in changes:
+        put_in_force()
 
 
 @contextmanager

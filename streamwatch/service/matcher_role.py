@@ -3,7 +3,9 @@
 import logging
 import math
 import time
+from collections import Counter
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import get_args
 
@@ -14,24 +16,26 @@ from streamwatch.alerts.decision import decide
 from streamwatch.alerts.suppression import Suppressor
 from streamwatch.config import Config
 from streamwatch.config.sinks import LOG_SINK
-from streamwatch.errors import StoreError
+from streamwatch.errors import InputError, StoreError
 from streamwatch.matching.matcher import Matcher
 from streamwatch.matching.recogniser import Recogniser
+from streamwatch.service.housekeeping import Housekeeper
 from streamwatch.service.recorder import Recorder
 from streamwatch.service.role import Role
 from streamwatch.service.silence import Silence
+from streamwatch.service.snapshots import Snapshots
 from streamwatch.sinks.configured import open_sinks
 from streamwatch.sinks.dispatcher import Dispatcher
-from streamwatch.store import outbox, retention
+from streamwatch.store import outbox, scenes
 from streamwatch.store.database import Store
-from streamwatch.tracklet import Tracklet
+from streamwatch.tracklet import Clip, Scene, Snapshot, Tracklet
 from streamwatch.transport.receiver import Receiver
-from streamwatch.transport.wire import Message, Status
+from streamwatch.transport.wire import Acknowledgement, Message, Status
 from streamwatch.verdict import Outcome
 from streamwatch.watchlist.reloading import GalleryReloader
 
 log = logging.getLogger(__name__)
-CHORE_SECONDS, RETENTION_SECONDS = 1, 60
+CHORE_SECONDS = 1
 TROUBLE_SECONDS = 5
 """A failed write counts against readiness for longer than a worker waits to send again."""
 ORPHAN_SECONDS = 3600
@@ -54,11 +58,9 @@ class _Setup:
         return [self.reloader, *self.dispatchers]
 
     def stop(self) -> None:
+        """Without waiting. A delivery that is under way keeps its sink's claim until it ends."""
         for thread in self.threads:
             thread.stop()
-        deadline = time.monotonic() + DISPATCHER_STOP_SECONDS
-        for dispatcher in self.dispatchers:
-            dispatcher.join(max(deadline - time.monotonic(), 0))
 
 
 class MatcherRole(Role):
@@ -66,14 +68,27 @@ class MatcherRole(Role):
 
     def __init__(self, config: Config, receiver: Receiver, page: str | None) -> None:
         super().__init__()
-        self._store, self._receiver, self._page = Store.of(config), receiver, page
-        self._orphans_since, self._clock = math.inf, retention.WaryClock()
-        self._silence = Silence(self._store)
+        self._resources = ExitStack()
+        self._store = self._resources.enter_context(closing(Store.of(config)))
+        # Each would deliver the other's alerts, and drop the messages for sinks that it does not know.
+        if not self._store.shared and not self._resources.enter_context(
+            self._store.claiming("matching", for_long=True)
+        ):
+            raise InputError(
+                f"state_dir: another `run` or `matcher` is using {config.state_dir}; "
+                "give each its own, or let them share a [database]"
+            )
+        self._receiver, self._page, self.snapshots = receiver, page, Snapshots()
+        self._silence, self._housekeeper = Silence(self._store), Housekeeper(self._store, config)
         self._trouble, self._trouble_until = "", 0.0
-        self._chores_due = self._retention_due = 0.0
+        self._chores_due, self._orphans_since = 0.0, math.inf
         self._setup: _Setup | None = None
         self._wanted: _Setup
         self.prepare(config)()
+
+    def start(self) -> None:
+        self._housekeeper.start()
+        super().start()
 
     def prepare(self, config: Config) -> Callable[[], None]:
         dispatchers = [Dispatcher(self._store, sink, self._page) for sink in open_sinks(config)]
@@ -96,9 +111,13 @@ class MatcherRole(Role):
 
     def close(self) -> None:
         self._receiver.close()
+        self._housekeeper.stop()
         if self._setup:
             self._setup.stop()
-        self._store.close()
+            deadline = time.monotonic() + DISPATCHER_STOP_SECONDS
+            for dispatcher in self._setup.dispatchers:
+                dispatcher.join(max(deadline - time.monotonic(), 0))
+        self._resources.close()
 
     def not_ready(self) -> str | None:
         return self._store.backend.trouble() or (self._trouble if time.monotonic() < self._trouble_until else None)
@@ -108,36 +127,56 @@ class MatcherRole(Role):
             if self._setup:
                 self._setup.stop()
             metrics.OUTBOX.clear()
+            metrics.OUTBOX_REFUSED.clear()
             for thread in wanted.threads:
                 thread.start()
-            self._setup, self._retention_due = wanted, 0
+            self._setup = wanted
+            self._housekeeper.use(wanted.config)
             if self._receiver.allowed:
                 self._receiver.allowed.refresh()
         return wanted
 
-    def _handle(self, message: Message, setup: _Setup) -> None:
-        body = message.body
-        self._silence.hear(message.node)
+    def _handle(self, message: Message, setup: _Setup) -> Acknowledgement | None:
+        node, body = message.node, message.body
+        self._silence.hear(node)
         if isinstance(body, Status):
-            self._silence.hear(message.node, body.cameras, msgspec.to_builtins(body.details))
-            for camera in body.cameras:
-                for metric, values in (
-                    (metrics.VERDICTS, get_args(Outcome)),
-                    (metrics.ALERTS, ("open", "withdrawn", "quieted")),
-                ):
-                    for value in values:
-                        metric.labels(camera, value)
-            return
+            self._hear(node, body)
+            return Acknowledgement(message.sequence, snapshots=self.snapshots.wanted(node))
         try:
-            with metrics.MATCH_TIME.time():
-                self._judge(message, body, setup)
+            if isinstance(body, Tracklet):
+                with metrics.MATCH_TIME.time():
+                    return Acknowledgement(message.sequence, matched=self._judge(message, body, setup))
+            if isinstance(body, Snapshot):
+                self.snapshots.put(node, body)
+            else:
+                self._attach(node, body, setup)
         except StoreError:
             raise
         except Exception:  # Sent again, it would fail again and block all that follows.
             metrics.MESSAGES_DROPPED.labels("failed").inc()
-            log.exception("Dropped a tracklet of %r that could not be judged", body.source)
+            log.exception("Dropped a %s of %r that could not be judged", type(body).__name__.lower(), body.source)
+        return None
 
-    def _judge(self, message: Message, tracklet: Tracklet, setup: _Setup) -> None:
+    def _hear(self, node: str, status: Status) -> None:
+        self._silence.hear(node, status.cameras, msgspec.to_builtins(status.details))
+        for camera in status.cameras:
+            metrics.ALERTS_UNROUTED.labels(camera)
+            for outcome in get_args(Outcome):
+                metrics.VERDICTS.labels(camera, outcome)
+            for state in "open", "withdrawn", "quieted":
+                metrics.ALERTS.labels(camera, state)
+
+    def _attach(self, node: str, body: Scene | Clip, setup: _Setup) -> None:
+        with self._store.writing() as connection:
+            if isinstance(body, Scene):
+                scenes.attach(connection, node, body.source, body.track, "picture", body.jpeg)
+            else:
+                scenes.attach(connection, node, body.source, body.track, "clip", body.mp4)
+        for dispatcher in setup.dispatchers:
+            dispatcher.wake()
+
+    def _judge(self, message: Message, tracklet: Tracklet, setup: _Setup) -> bool:
+        """Returns whether it matches."""
         node = message.node
         if node not in setup.matchers:
             setup.matchers[node] = setup.reloader.recogniser.matcher(setup.reloader.search)
@@ -149,22 +188,23 @@ class MatcherRole(Role):
             dispatcher.wake()
         for verdict in verdicts if tracklet.final else ():
             metrics.VERDICTS.labels(tracklet.source, verdict.verdict).inc()
+        return any(verdict.person for verdict in verdicts)
 
     def _do_chores(self, setup: _Setup) -> None:
         config = setup.config
-        if dead := [thread.name for thread in setup.threads if not thread.is_alive()]:
+        if dead := [thread.name for thread in (*setup.threads, self._housekeeper) if not thread.is_alive()]:
             raise RuntimeError(f"the thread of the {dead[0]} has ended")
         with self._store.reading() as connection:
-            waiting = outbox.sizes(connection)
+            waiting, refused = outbox.sizes(connection), outbox.sizes(connection, refused=True)
         for sink in config.sink_names:
             metrics.OUTBOX.labels(sink).set(waiting.pop(sink, 0))
-        self._orphans_since = min(self._orphans_since, time.monotonic()) if waiting else math.inf
+            metrics.OUTBOX_REFUSED.labels(sink).set(refused.pop(sink, 0))
+        orphans = Counter(waiting) + Counter(refused)
+        self._orphans_since = min(self._orphans_since, time.monotonic()) if orphans else math.inf
         if time.monotonic() >= self._orphans_since + ORPHAN_SECONDS * self._store.shared:
             with self._store.writing() as connection:
                 metrics.OUTBOX_DROPPED.inc(outbox.drop_other_than(connection, config.sink_names))
-            log.warning("Dropped the messages for sinks that are no longer configured: %s", waiting)
+            log.warning("Dropped the messages for sinks that are no longer configured: %s", dict(orphans))
         listeners = [LOG_SINK, *(sink.name for sink in config.sinks if sink.report_silence)]
         self._silence.review(time.monotonic(), config.silent_after_seconds, listeners)
-        if time.monotonic() >= self._retention_due:
-            self._retention_due = time.monotonic() + RETENTION_SECONDS
-            retention.expire(self._store, config.retention, self._clock.trusted_time())
+        self.snapshots.forget_stale()

@@ -27,8 +27,9 @@ class Recorder:
 
     @contextmanager
     def transaction(self) -> Iterator[StoredAlerts | None]:
-        message, routing, timing = self._message, Routing.of(self._config), self._config.visits
+        message, timing = self._message, self._config.visits
         assert isinstance(message.body, Tracklet)
+        routing = Routing.of(self._config, message.body.zones)
         clock = alerts.Clock(message.sender, message.body.clock_offset)
         with self._store.writing() as connection:
             stored = StoredAlerts(connection, message.node, routing, self._suppressor, timing, clock)

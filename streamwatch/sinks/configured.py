@@ -26,7 +26,7 @@ class LogSink:
         fields = {key: message.fields[key] for key in self._keys} if message.is_alert else message.fields
         log.warning("%s: %s", message.fields["type"].capitalize(), json.dumps(fields, ensure_ascii=False))
 
-    def check(self) -> None:
+    def check(self, message: Message | None = None) -> None:
         pass
 
     def close(self) -> None:

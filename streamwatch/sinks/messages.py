@@ -1,5 +1,6 @@
 """What sinks are told."""
 
+import ssl
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -10,11 +11,17 @@ from streamwatch.store import alerts, people
 from streamwatch.store.alerts import Summary
 from streamwatch.times import iso
 
+DEADLINE_SECONDS = 10.0
+"""For the whole of one delivery."""
+PASSING_STATUSES = (408, 409, 423, 425, 429)
+
 
 @dataclass(frozen=True)
 class Message:
     fields: dict[str, Any]
     picture: bytes | None = None
+    """The faces beside the enrolled photo."""
+    scene: bytes | None = None
 
     @property
     def is_alert(self) -> bool:
@@ -22,7 +29,25 @@ class Message:
 
 
 class SinkError(Exception):
-    """Its text never holds the sink's address, which may hold a token."""
+    """A failure that may pass. Its text never holds the sink's address, which may hold a token."""
+
+
+class Refusal(SinkError):
+    """The receiver would answer the same to this message every time."""
+
+
+def status_error(status: int) -> SinkError:
+    return (SinkError if status >= 500 or status in PASSING_STATUSES else Refusal)(f"it answered with status {status}")
+
+
+def too_slow() -> SinkError:
+    return SinkError(f"it gave no whole answer within {DEADLINE_SECONDS:g} s")
+
+
+def tls_trouble(error: ssl.SSLError) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message}); `trust` names one that is"
+    return "the TLS handshake failed"
 
 
 class Sink(Protocol):
@@ -35,8 +60,8 @@ class Sink(Protocol):
     def send(self, message: Message) -> None:
         """Return only once the receiver has taken the message, or raise `SinkError`."""
 
-    def check(self) -> None:
-        """Raise `SinkError` if the receiver cannot be reached. Sends no alert."""
+    def check(self, message: Message | None = None) -> None:
+        """Raise `SinkError` unless the receiver can be reached, and takes `message` if any. Needs no `start`."""
 
     def close(self) -> None: ...
 

@@ -1,116 +1,205 @@
-"""Publishes each message to an MQTT broker, and describes itself to Home Assistant."""
+"""Publishes each message to an MQTT broker.
+
+It speaks MQTT 5, in which a broker says so when it denies a publish. Under 3.1.1 it acknowledges one all the same.
+"""
 
 import json
-import re
+import logging
+import math
+import ssl
 import threading
-from typing import Any, get_args
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from streamwatch.config.sinks import Mqtt
-from streamwatch.sinks.messages import Message, SinkError
-from streamwatch.verdict import State
+from streamwatch.sinks import messages
+from streamwatch.sinks.home_assistant import discovery
+from streamwatch.sinks.messages import Message, Refusal, SinkError, tls_trouble
+from streamwatch.tls import client_context
 
-TIMEOUT_SECONDS = 5
+log = logging.getLogger(__name__)
+CONNECT_SECONDS, RECONNECT_SECONDS = 5, 1
+LOST = "the connection to the broker is lost"
+PASSING = ("Quota exceeded", "Unspecified error", "Packet identifier in use")
+PUBLISH_HEADER_BYTES = 10
 
 
 class MqttSink:
     def __init__(self, settings: Mqtt, node: str) -> None:
         self.name, self.attach_picture = settings.name, settings.attach_picture
-        self._settings, self._node, self._password = settings, node, settings.secret()
-        self._client: Client | None = None
-        self._status = f"{settings.topic}/status"
+        self._settings, self._node = settings.with_secret_read(), node
+        self._tls = client_context(settings.trust) if settings.tls else None
+        self._session: _Session | None = None
+        self._trouble = "the broker has not answered yet"
+        self._tried, self._closing = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._stay_connected, name=f"broker {self.name}", daemon=True)
 
     def start(self) -> None:
-        """Connect, announce, and keep reconnecting in the background."""
-        self._client, _ = self._connect(announce=True)
+        self._thread.start()
 
     def send(self, message: Message) -> None:
-        # Nothing about a person is retained: an erasure could not reach it in the broker.
-        if message.picture:
-            self._publish(f"{self._settings.topic}/picture", message.picture)
-        self._publish(f"{self._settings.topic}/{message.fields['type']}", json.dumps(message.fields))
+        self._tried.wait(CONNECT_SECONDS)
+        self._publish_parts(message, self._publish)
 
-    def check(self) -> None:
-        client, answered = self._connect(announce=False)
-        answered.wait(TIMEOUT_SECONDS)
-        connected = client.is_connected()
-        client.disconnect()
-        client.loop_stop()
-        if not connected:
-            raise SinkError(client.user_data_get())
+    def check(self, message: Message | None = None) -> None:
+        def publish(topic: str, data: str | bytes, deadline: float) -> None:
+            with closing(self._connect(announce=False)) as session:
+                session.publish(topic, data, deadline)
+
+        if message:
+            self._publish_parts(message, publish)
+        else:
+            self._connect(announce=False).close()
 
     def close(self) -> None:
-        if self._client:
-            self._client.on_message = None
-            if self._client.is_connected():
-                self._client.publish(self._status, "offline", retain=True)
-            self._client.disconnect()
-            self._client.loop_stop()
+        self._closing.set()
+        if self._thread.is_alive():
+            self._thread.join(CONNECT_SECONDS)
 
-    def _publish(self, topic: str, payload: str | bytes) -> None:
+    def _publish_parts(self, message: Message, publish: Callable[[str, str | bytes, float], None]) -> None:
+        """The pictures go first, to be there when the alert sets something off. One that is denied does not stop it."""
+        deadline, refusal = time.monotonic() + messages.DEADLINE_SECONDS, None
+        parts = {"scene": message.scene, "picture": message.picture, message.fields["type"]: json.dumps(message.fields)}
+        for part, data in parts.items():
+            try:
+                if data:
+                    publish(f"{self._settings.topic}/{part}", data, deadline)
+            except Refusal as error:
+                refusal = error
+        if refusal:
+            raise refusal
+
+    def _publish(self, topic: str, data: str | bytes, deadline: float) -> None:
         # Publishing while offline would pile up retries in the client. The outbox is the only queue.
-        if self._client is None or not self._client.is_connected():
-            raise SinkError(self._client.user_data_get() if self._client else "not started")
+        if (session := self._session) is None:
+            raise SinkError(self._trouble)
         try:
-            receipt = self._client.publish(topic, payload, qos=1)
-            receipt.wait_for_publish(TIMEOUT_SECONDS)
-            if not receipt.is_published():
-                raise SinkError("the broker does not acknowledge")
-        except (RuntimeError, ValueError) as error:
-            raise SinkError(str(error)) from None
+            session.publish(topic, data, deadline)
+        except Refusal:
+            while session.lost.is_set() and self._session in (None, session) and time.monotonic() < deadline:
+                time.sleep(0.05)
+            raise
 
-    def _connect(self, announce: bool) -> tuple[Client, threading.Event]:
-        settings, answered = self._settings, threading.Event()
-        unreachable = "the broker cannot be reached"
+    def _stay_connected(self) -> None:
+        while not self._closing.is_set():
+            try:
+                with closing(self._connect(announce=True)) as session:
+                    session.announce(discovery(self._settings, self._node) if self._settings.home_assistant else {})
+                    self._session, self._trouble = session, LOST
+                    self._tried.set()
+                    while not self._closing.is_set() and not session.lost.wait(0.1):
+                        pass
+            except SinkError as error:
+                self._trouble = str(error)
+            self._session = None
+            self._tried.set()
+            self._closing.wait(RECONNECT_SECONDS)
 
-        def on_connect(client: Client, _: Any, __: Any, reason: ReasonCode, ___: Any) -> None:
-            client.user_data_set(f"the broker refuses: {reason}" if reason.is_failure else unreachable)
-            if announce and not reason.is_failure:
-                for topic, entity in self._entities().items() if settings.home_assistant else ():
-                    client.publish(topic, json.dumps(entity), retain=True)
-                client.subscribe(self._status)
-                client.publish(self._status, "online", retain=True)
+    def _connect(self, announce: bool) -> "_Session":
+        with suppress(_OldBroker):
+            return _Session(self._settings, self._tls, MQTTProtocolVersion.MQTTv5, announce)
+        session = _Session(self._settings, self._tls, MQTTProtocolVersion.MQTTv311, announce)
+        log.warning("Sink %s: its broker has no MQTT 5, and so cannot say when it denies a publish", self.name)
+        return session
+
+
+class _OldBroker(SinkError):
+    pass
+
+
+class _Session:
+    """One connection."""
+
+    def __init__(
+        self, settings: Mqtt, tls: ssl.SSLContext | None, version: MQTTProtocolVersion, announce: bool
+    ) -> None:
+        self._status, self._announced, self._too_large = f"{settings.topic}/status", False, False
+        self.lost, answered = threading.Event(), threading.Event()
+        self._largest = math.inf
+        self._denied: dict[int, ReasonCode] = {}
+        self._client = client = Client(CallbackAPIVersion.VERSION2, protocol=version, reconnect_on_failure=False)
+        reasons: list[ReasonCode] = []
+
+        def on_connect(_: Client, __: Any, ___: Any, reason: ReasonCode, properties: Any) -> None:
+            self._largest = getattr(properties, "MaximumPacketSize", math.inf)
+            reasons.append(reason)
             answered.set()
 
-        def on_status(client: Client, _: Any, status: MQTTMessage) -> None:
-            # Another matcher has left, or the broker has only now given up on an earlier connection of this one.
-            if status.payload == b"offline":
-                client.publish(self._status, "online", retain=True)
+        def on_disconnect(_: Client, __: Any, ___: Any, reason: ReasonCode, ____: Any) -> None:
+            # Mosquitto answers a message over its `message_size_limit` with a code that MQTT does not allow there.
+            self._too_large = reason == "Protocol error"
+            self.lost.set()
+            answered.set()
 
-        client = Client(CallbackAPIVersion.VERSION2, userdata=unreachable)
-        client.on_connect, client.on_connect_fail = on_connect, lambda *_: answered.set()
-        client.on_message = on_status
+        client.on_connect, client.on_disconnect, client.on_publish = on_connect, on_disconnect, self._on_publish
         if settings.username is not None:
-            client.username_pw_set(settings.username, self._password)
-        if settings.tls:
-            client.tls_set()
+            client.username_pw_set(settings.username, settings.password)
+        if tls:
+            client.tls_set_context(tls)
         if announce:
             client.will_set(self._status, "offline", qos=1, retain=True)
-        client.max_queued_messages_set(4)
-        client.reconnect_delay_set(1, 4)
-        client.connect_async(settings.host, settings.port, keepalive=15)
+        try:
+            client.connect(settings.host, settings.port, keepalive=15)
+        except ssl.SSLError as error:
+            raise SinkError(tls_trouble(error)) from None
+        except (OSError, ValueError):
+            raise SinkError("the broker cannot be reached") from None
         client.loop_start()
-        return client, answered
+        answered.wait(CONNECT_SECONDS)
+        if not reasons or reasons[0].is_failure:
+            # An old broker may also hang up without a word.
+            old = reasons[0] == "Unsupported protocol version" if reasons else answered.is_set()
+            self.close()
+            raise (_OldBroker if old else SinkError)(
+                f"the broker refuses: {reasons[0]}" if reasons else "the broker does not answer"
+            )
 
-    def _entities(self) -> dict[str, dict[str, Any]]:
-        topic, device = self._settings.topic, re.sub(r"[^A-Za-z0-9_-]", "_", f"streamwatch_{self._node}")
-        shared = {
-            "availability_topic": self._status,
-            "device": {"identifiers": [device], "name": f"streamwatch {self._node}"},
-        }
-        entities = {
-            f"homeassistant/event/{device}/alert/config": {
-                "name": "Alert",
-                "unique_id": f"{device}_alert",
-                "state_topic": f"{topic}/alert",
-                "event_types": get_args(State),
-                "value_template": "{{ dict(value_json, event_type=value_json.state) | tojson }}",
-            }
-        }
-        if self.attach_picture:
-            picture = {"name": "Last alert", "unique_id": f"{device}_picture", "image_topic": f"{topic}/picture"}
-            entities[f"homeassistant/image/{device}/picture/config"] = {**picture, "content_type": "image/jpeg"}
-        return {where: entity | shared for where, entity in entities.items()}
+    def announce(self, entities: dict[str, dict[str, Any]]) -> None:
+        self._client.on_message, self._announced = self._on_status, True
+        for topic, entity in entities.items():
+            self._client.publish(topic, json.dumps(entity), retain=True)
+        self._client.subscribe(self._status)
+        self._client.publish(self._status, "online", retain=True)
+
+    def publish(self, topic: str, data: str | bytes, deadline: float) -> None:
+        """Nothing about a person is retained: an erasure could not reach it in the broker."""
+        too_large = Refusal(f"the broker denies {topic}: it is too large")
+        if PUBLISH_HEADER_BYTES + len(topic.encode()) + len(data) > self._largest:
+            raise too_large
+        receipt = self._client.publish(topic, data, qos=1)
+        try:
+            while not (receipt.is_published() or self.lost.is_set() or time.monotonic() > deadline):
+                receipt.wait_for_publish(0.1)
+            published = receipt.is_published()
+        except (RuntimeError, ValueError):
+            published = False
+        if not published:
+            self.lost.wait(0.1)
+            self.lost.set()
+            if self._too_large:
+                raise too_large
+            raise messages.too_slow() if time.monotonic() > deadline else SinkError(LOST)
+        if reason := self._denied.pop(receipt.mid, None):
+            raise (SinkError if str(reason) in PASSING else Refusal)(f"the broker denies {topic}: {reason}")
+
+    def close(self) -> None:
+        self._client.on_message = None
+        if self._announced and not self.lost.is_set():
+            self._client.publish(self._status, "offline", retain=True)
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def _on_publish(self, _: Client, __: Any, number: int, reason: ReasonCode, ___: Any) -> None:
+        if reason.is_failure:
+            self._denied[number] = reason
+
+    def _on_status(self, client: Client, _: Any, status: MQTTMessage) -> None:
+        # Another matcher has left, or the broker has only now given up on an earlier connection of this one.
+        if status.payload == b"offline":
+            client.publish(self._status, "online", retain=True)

@@ -64,6 +64,7 @@ def _is_store(path: Path) -> bool:
 def _copy(source: Store, target: Store) -> None:
     with source.reading() as reading, target.writing() as writing:
         for table in metadata.sorted_tables:
+            writing.execute(table.delete())  # A service that ran on the empty store has noted its nodes.
             query = select(table).where(table.c.kind == "token") if table is credentials else select(table)
             for rows in reading.execute(query, execution_options={"yield_per": BATCH}).mappings().partitions():
                 writing.execute(table.insert(), [dict(row) for row in rows])

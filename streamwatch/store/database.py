@@ -1,18 +1,24 @@
 """Opens the store, and brings it up to date."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from sqlalchemy import Connection, Engine, inspect
 from sqlalchemy.exc import DBAPIError
 
 from streamwatch.config import Config, Database
 from streamwatch.errors import InputError, NotFound, StoreError
+from streamwatch.scratch import sweep
 from streamwatch.store.postgres import Postgres
 from streamwatch.store.schema import REVISION
 from streamwatch.store.sqlite import FILE_NAME, Sqlite
+
+TURN_SECONDS, BETWEEN_TURNS_SECONDS = 0.1, 0.06
+"""SQLite has no queue of writers. One that waits tries again every 50 ms or sooner at first, and needs a gap."""
+Item = TypeVar("Item")
 
 
 class Backend(Protocol):
@@ -23,9 +29,13 @@ class Backend(Protocol):
     begin_writing: str
     """Makes any other writer wait."""
 
-    def claim(self, connection: Connection, task: str) -> bool: ...
+    def claim(self, task: str, for_long: bool) -> AbstractContextManager[bool]: ...
 
-    def scrub(self, rewrite: bool) -> None: ...
+    def scrub(self, seconds: float) -> None: ...
+
+    def empty_log(self) -> bool: ...
+
+    def check_in_place(self) -> None: ...
 
     def count_on_from(self, connection: Connection, table: str, last_id: int) -> None: ...
 
@@ -37,6 +47,8 @@ class Store:
         self.backend: Backend = Postgres(database) if database else Sqlite(state_dir)
         self.shared = database is not None
         """Whether other matchers may be using it."""
+        self.state_dir = state_dir
+        sweep(state_dir)
         self._migrate()
 
     @classmethod
@@ -60,17 +72,35 @@ class Store:
     def writing(self) -> Iterator[Connection]:
         with self._transaction(self.backend.begin_writing) as connection:
             yield connection
+            self.backend.check_in_place()
+
+    def write_in_turns(self, items: Iterable[Item], write: Callable[[Connection, Item], object]) -> None:
+        """Long work as many short transactions, between which alerts are stored. Each item is written whole."""
+        waiting, finished = iter(items), False
+        while not finished:
+            with self.writing() as connection:
+                turn_ends = time.monotonic() + TURN_SECONDS
+                for item in waiting:
+                    write(connection, item)
+                    if time.monotonic() > turn_ends:
+                        break
+                else:
+                    finished = True
+            time.sleep(0 if finished else BETWEEN_TURNS_SECONDS)
 
     @contextmanager
-    def claiming(self, task: str) -> Iterator[bool]:
-        """Whether this matcher is, for the moment, the only one at `task`."""
-        with self._transaction("SELECT 1") as connection:
-            yield self.backend.claim(connection, task)
+    def claiming(self, task: str, for_long: bool = False) -> Iterator[bool]:
+        """Whether the caller is, for the moment, the only one at `task`.
 
-    def scrub(self, rewrite: bool) -> None:
-        """Remove deleted rows from the log and, with `rewrite`, any copies that moving rows left in the files."""
+        Unless it is `for_long`, a matcher that freezes meanwhile loses its claim to the others.
+        """
+        with self._explained(), self.backend.claim(task, for_long) as ours:
+            yield ours
+
+    def scrub(self, seconds: float) -> None:
+        """Remove every copy of deleted rows from the files, waiting up to `seconds` for what is in the way."""
         with self._explained():
-            self.backend.scrub(rewrite)
+            self.backend.scrub(seconds)
 
     def close(self) -> None:
         self.backend.engine.dispose()
@@ -90,7 +120,7 @@ class Store:
             raise StoreError(f"{self.backend.name}: {str(error.orig).partition(chr(10))[0]}") from None
 
     def _migrate(self) -> None:
-        with self.reading() as connection:
+        with self._transaction("SELECT 1") as connection:
             versioned = inspect(connection).has_table("alembic_version")
             if versioned and connection.exec_driver_sql("SELECT * FROM alembic_version").scalar() == REVISION:
                 return

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, Select, exists, select, tuple_
 
 from streamwatch.store.schema import alerts, deliveries
 from streamwatch.times import iso
@@ -36,6 +36,12 @@ def note(connection: Connection, alert_id: str, sink: str, outcome: Outcome, det
     elif connection.scalar(select(exists().where(alerts.c.id == alert_id))):
         connection.execute(deliveries.insert(), values | {"alert_id": alert_id, "sink": sink})
     return earlier is None
+
+
+def note_all(connection: Connection, chosen: Select[str, str], outcome: Outcome, detail: str = "") -> None:
+    """`chosen` selects pairs of an alert's id and a sink."""
+    among = tuple_(deliveries.c.alert_id, deliveries.c.sink).in_(chosen)
+    connection.execute(deliveries.update().where(among).values(outcome=outcome, detail=detail, time=time.time()))
 
 
 def forget(connection: Connection, alert_id: str, sink: str) -> None:

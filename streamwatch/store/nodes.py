@@ -1,8 +1,10 @@
 """The nodes that have reported, so that one that stays away is missed after a restart, and by every matcher."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, select
+import msgspec
+from sqlalchemy import Connection, Text, cast, select
 
 from streamwatch.store.schema import nodes
 
@@ -22,7 +24,12 @@ class Node(NamedTuple):
 
 
 def known(connection: Connection) -> list[Node]:
-    return [Node(*row) for row in connection.execute(select(nodes).order_by(nodes.c.name))]
+    """A damaged row is left out, and so is written anew when its node next reports."""
+    found, lists = [], [cast(nodes.c[name], Text) for name in ("cameras", "silent", "beats", "details")]
+    for name, *texts, heard in connection.execute(select(nodes.c.name, *lists, nodes.c.heard).order_by(nodes.c.name)):
+        with suppress(msgspec.DecodeError):
+            found.append(msgspec.convert([name, *map(msgspec.json.decode, texts), heard], Node))
+    return found
 
 
 def save(connection: Connection, node: Node) -> None:

@@ -9,8 +9,8 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, Text, and_, case, exists, func, literal, or_, select, tuple_
 
 from streamwatch.arrays import Floats
-from streamwatch.errors import Conflict, InputError, NotFound
-from streamwatch.store import audit, names
+from streamwatch.errors import Conflict, InputError, NotFound, StoreError
+from streamwatch.store import audit, names, scrubbing
 from streamwatch.store.audit import Change
 from streamwatch.store.database import Store
 from streamwatch.store.names import folded, tidy
@@ -235,7 +235,8 @@ def remove_photo(store: Store, person_id: int, photo_id: int, actor: str) -> Non
         connection.execute(photos.delete().where(photos.c.id == photo_id))
         _gallery_changed(connection)
         audit.note(connection, actor, "photo removed", person_id)
-    store.scrub(rewrite=False)
+        scrubbing.request(connection)
+    _scrub(store)
 
 
 def features_of(connection: Connection, person_id: int, encoder: str) -> list[Floats]:
@@ -277,7 +278,13 @@ def erase(store: Store, names: Sequence[str], actor: str) -> None:
             connection.execute(people.delete().where(people.c.id == person.id))
             audit.note(connection, actor, "erased", person.id)
         _gallery_changed(connection)
-    store.scrub(rewrite=True)
+        scrubbing.request(connection)
+    _scrub(store)
+
+
+def _scrub(store: Store) -> None:
+    if obstacle := scrubbing.finish(store):
+        raise StoreError(f"Removed, but not yet from the disk: {obstacle}. The service finishes that by itself.")
 
 
 def _gallery_changed(connection: Connection) -> None:

@@ -1,17 +1,20 @@
 """The store in PostgreSQL, which several matchers can share."""
 
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 from sqlalchemy import Connection, create_engine, func, make_url, select
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError
 
 from streamwatch.addresses import is_loopback
 from streamwatch.config import Database
-from streamwatch.errors import InputError, StoreError
+from streamwatch.errors import InputError
+from streamwatch.store.postgres_rewriting import rewrite
+from streamwatch.store.schema import PERSONAL
 
 LOCKS = 0x5357
-PERSONAL_TABLES = "people, photos, alerts, outbox"
 READING_SECONDS, WRITING_SECONDS, CLAIM_SECONDS, WAITING_SECONDS = 60, 10, 20, 30
 
 
@@ -20,14 +23,15 @@ def _lease(seconds: int) -> str:
     return f"SET LOCAL idle_in_transaction_session_timeout = '{seconds}s'"
 
 
-def _patience(seconds: int) -> str:
-    return f"lock_timeout = '{seconds}s'"
-
-
 class Postgres:
-    begin_reading = f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; {_lease(READING_SECONDS)}"
+    # The lock comes before the snapshot, and keeps a scrub from swapping any table under it.
+    begin_reading = (
+        f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; {_lease(READING_SECONDS)}; "
+        "LOCK TABLE people IN ACCESS SHARE MODE"
+    )
     begin_writing = (
-        f"{_lease(WRITING_SECONDS)}; SET LOCAL {_patience(WAITING_SECONDS)}; SELECT pg_advisory_xact_lock({LOCKS}, 0)"
+        f"{_lease(WRITING_SECONDS)}; SET LOCAL lock_timeout = '{WAITING_SECONDS}s'; "
+        f"SELECT pg_advisory_xact_lock({LOCKS}, 0)"
     )
 
     def __init__(self, settings: Database) -> None:
@@ -46,22 +50,23 @@ class Postgres:
             url.set(query=defaults | dict(url.query)), hide_parameters=True, max_overflow=-1, pool_pre_ping=True
         )
 
-    def claim(self, connection: Connection, task: str) -> bool:
-        connection.exec_driver_sql(_lease(CLAIM_SECONDS))
-        return bool(
-            connection.scalar(select(func.pg_try_advisory_xact_lock(LOCKS, zlib.crc32(task.encode()) >> 1 | 1)))
-        )
+    @contextmanager
+    def claim(self, task: str, for_long: bool) -> Iterator[bool]:
+        with self.engine.begin() as connection:
+            connection.exec_driver_sql(_lease(0 if for_long else CLAIM_SECONDS))
+            number = zlib.crc32(task.encode()) >> 1 | 1
+            yield bool(connection.scalar(select(func.pg_try_advisory_xact_lock(LOCKS, number))))
 
-    def scrub(self, rewrite: bool) -> None:
-        if rewrite:
-            with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-                connection.detach()  # Its setting must not go back into the pool.
-                # While it waits for a reader, every matcher waits for it.
-                connection.exec_driver_sql(f"SET {_patience(WRITING_SECONDS)}")
-                try:
-                    connection.exec_driver_sql(f"VACUUM FULL {PERSONAL_TABLES}")
-                except DBAPIError:
-                    raise StoreError(f"{self.name}: deleted, but still in its files; run VACUUM FULL there") from None
+    def scrub(self, seconds: float) -> None:
+        for table in PERSONAL:
+            rewrite(self.engine, table, self.begin_writing, seconds)
+
+    def empty_log(self) -> bool:
+        """The server's log is its administrator's."""
+        return True
+
+    def check_in_place(self) -> None:
+        pass
 
     def count_on_from(self, connection: Connection, table: str, last_id: int) -> None:
         connection.execute(select(func.setval(func.pg_get_serial_sequence(table, "id"), last_id)))

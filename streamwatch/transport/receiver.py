@@ -41,7 +41,7 @@ class AllowList:
 
 class Receiver:
     def __init__(self, address: str, settings: Transport | None = None) -> None:
-        self._done: dict[tuple[str, str], int] = {}
+        self._done: dict[tuple[str, str], wire.Acknowledgement] = {}
         self._authenticator: ThreadAuthenticator | None = None
         self.allowed: AllowList | None = None
         # A context has room for one authenticator, so a guarded socket gets a context of its own.
@@ -51,7 +51,7 @@ class Receiver:
         # A worker that loses its power never closes its connection.
         self._socket.tcp_keepalive, self._socket.tcp_keepalive_idle = 1, 60
         # Past this the connection is cut unseen. Below it, an oversized message can be counted.
-        self._socket.maxmsgsize = 8 * wire.MAX_MESSAGE_BYTES
+        self._socket.maxmsgsize = wire.MAX_CLIP_MESSAGE_BYTES
         try:
             if settings and settings.secret_key:
                 self._guard(settings.secret_key, settings.worker_keys)
@@ -73,7 +73,7 @@ class Receiver:
         if self._context is not zmq.Context.instance():
             self._context.term()
 
-    def serve(self, handle: Callable[[wire.Message], None], seconds: float) -> None:
+    def serve(self, handle: Callable[[wire.Message], wire.Acknowledgement | None], seconds: float) -> None:
         """Wait up to `seconds` for one message and pass it to `handle`. If that raises, it will be sent again."""
         if not self._socket.poll(round(seconds * 1000)):
             return
@@ -88,15 +88,17 @@ class Receiver:
                 self._socket.send_multipart([peer, wire.encode(wire.Acknowledgement(sequence, refused=True))])
             return
         sender = message.node, message.sender
-        if message.sequence <= self._done.get(sender, 0):
+        last, answer = self._done.get(sender, wire.Acknowledgement(0)), wire.Acknowledgement(message.sequence)
+        if message.sequence <= last.sequence:
             metrics.MESSAGES_DROPPED.labels("duplicate").inc()
+            answer = last if last.sequence == message.sequence else answer
         else:
-            handle(message)
+            answer = handle(message) or answer
             self._done.pop(sender, None)
-            self._done[sender] = message.sequence
+            self._done[sender] = answer
             if len(self._done) > REMEMBERED_SENDERS:
                 del self._done[next(iter(self._done))]
-        self._socket.send_multipart([peer, wire.encode(wire.Acknowledgement(message.sequence))])
+        self._socket.send_multipart([peer, wire.encode(answer)])
 
     def _read(self, frames: list[zmq.Frame]) -> wire.Message:
         message = wire.decode(frames[0].bytes if len(frames) == 1 else b"", wire.Message)

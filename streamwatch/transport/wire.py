@@ -6,12 +6,13 @@ from typing import Annotated, TypeVar
 
 import msgspec
 
-from streamwatch.tracklet import NO_NUL, Tracklet
+from streamwatch.tracklet import NO_NUL, Clip, Scene, Snapshot, Tracklet
 
 MAGIC = b"SW"
 VERSION = 1
-MAX_MESSAGE_BYTES = 1 << 20
+MAX_MESSAGE_BYTES, MAX_CLIP_MESSAGE_BYTES = 1 << 20, 8 << 20
 _SEQUENCE = re.compile(msgspec.msgpack.encode("sequence"))
+_CLIP_TAG = msgspec.msgpack.encode({"type": "Clip"})[1:]
 Name = Annotated[str, msgspec.Meta(max_length=256, pattern=NO_NUL)]
 Text = Annotated[str, msgspec.Meta(max_length=1024)]
 Figure = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
@@ -33,6 +34,8 @@ class CameraDetails(msgspec.Struct, frozen=True):
     """When the trouble began, in seconds since 1970."""
     assumed: Text | None = None
     """What is done to the picture although neither the camera nor the settings ask for it."""
+    zones: tuple[Name, ...] | None = None
+    """The names of its zones. A 0.2.0 worker does not say."""
 
 
 class Status(msgspec.Struct, frozen=True, tag=True):
@@ -43,18 +46,25 @@ class Status(msgspec.Struct, frozen=True, tag=True):
     details: Annotated[dict[Name, CameraDetails], msgspec.Meta(max_length=4096)] = {}
 
 
+Body = Tracklet | Status | Scene | Clip | Snapshot
+
+
 class Message(msgspec.Struct, frozen=True):
     node: Name
     sender: Name
     """Drawn anew at each start, so that `sequence` may begin again."""
     sequence: Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
-    body: Tracklet | Status
+    body: Body
 
 
 class Acknowledgement(msgspec.Struct, frozen=True):
     sequence: int
     refused: bool = False
     """The matcher could not read the message, and sending it again will not help."""
+    matched: bool = False
+    """The tracklet is of an enrolled person, so its scene may leave the worker."""
+    snapshots: bool = False
+    """In answer to a status: an administrator wants to see the node's cameras."""
 
 
 class WireError(Exception):
@@ -68,6 +78,11 @@ def encode(value: Message | Acknowledgement) -> bytes:
     return MAGIC + bytes([VERSION]) + msgspec.msgpack.encode(value)
 
 
+def oversized(data: bytes) -> bool:
+    # A body's tag is the first of its fields.
+    return len(data) > (MAX_CLIP_MESSAGE_BYTES if _CLIP_TAG in data[:4096] else MAX_MESSAGE_BYTES)
+
+
 def sequence_of(data: bytes) -> int | None:
     """The number of a message that cannot be decoded. It comes before the body, so it outlasts any fault there."""
     for match in _SEQUENCE.finditer(data, 0, 4096):
@@ -78,7 +93,7 @@ def sequence_of(data: bytes) -> int | None:
 
 
 def decode(data: bytes, kind: type[Decoded]) -> Decoded:
-    if len(data) > MAX_MESSAGE_BYTES:
+    if oversized(data):
         raise WireError("oversized")
     if data[:2] != MAGIC or len(data) < 3:
         raise WireError("malformed")

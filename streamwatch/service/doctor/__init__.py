@@ -5,21 +5,23 @@ import secrets
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from streamwatch.alerts.rule_faults import rule_faults
 from streamwatch.config import Config
 from streamwatch.config.sinks import LOG_SINK
-from streamwatch.errors import InputError, StoreError
+from streamwatch.errors import InputError, NotFound, StoreError
 from streamwatch.matching.recogniser import Recogniser
 from streamwatch.ptz.onvif import PtzError
 from streamwatch.service.doctor.cameras import check_camera, check_pair
 from streamwatch.sinks.configured import open_sinks
 from streamwatch.sinks.messages import Sink, SinkError
-from streamwatch.store import people, users
+from streamwatch.store import outbox, people, scrubbing, users
 from streamwatch.store.database import Store
+from streamwatch.times import local
 from streamwatch.transport import keys, wire
 from streamwatch.transport.link import Link
 from streamwatch.video import live
@@ -50,11 +52,16 @@ def examine(config: Config, role: str, pictures: Path | None) -> Iterator[Findin
             checks["matcher" + f" {number}" * (number > 1)] = partial(_matcher, config, address)
     else:
         checks |= {"model": partial(_model, config), "watchlist": partial(_watchlist, config)}
+        checks["store"] = partial(_store, config)
+        if config.rules:
+            checks["rules"] = partial(_rules, config)
         if config.web.enabled:
             checks["page"] = partial(_page, config)
         try:
             checks |= {
-                f"sink {sink.name}": partial(_sink, sink) for sink in open_sinks(config) if sink.name != LOG_SINK
+                f"sink {sink.name}": partial(_sink, config, sink)
+                for sink in open_sinks(config)
+                if sink.name != LOG_SINK
             }
         except InputError as error:
             yield Finding("sinks", False, str(error))
@@ -99,17 +106,39 @@ def _model(config: Config) -> str:
 
 
 def _watchlist(config: Config) -> str:
-    with Store.existing(config).writing() as connection:
+    with Store.existing(config).reading() as connection:
         current = [person for person in people.listed(connection) if not person.expired]
+        unfindable = [person.name for person in people.without_usable_photo(connection) if not person.expired]
     if not current:
         raise InputError("nobody is being looked for; use `streamwatch enroll`")
+    if unfindable:
+        raise InputError(f"only camera views are enrolled of {', '.join(unfindable)}; add a photo of each")
+    return f"{len(current)} enrolled, on {', '.join(sorted({person.list for person in current}))}"
+
+
+def _store(config: Config) -> str:
+    try:
+        store = Store.existing(config)
+    except NotFound:
+        return "will be made at the first enrolment"
+    with store.writing() as connection:
+        pending = scrubbing.pending(connection)
     if not config.database and shutil.disk_usage(config.state_dir).free < LOW_DISK_BYTES:
         raise InputError(f"the disk of {config.state_dir} is nearly full; free some room or lower [retention]")
-    lists = {person.list for person in current}
-    routed = {name for name in lists if any(rule.covers_list(name) for rule in config.rules)}
-    if config.rules and (unrouted := lists - routed):
-        raise InputError(f'no [[rule]] covers the list "{min(unrouted)}", so its alerts reach no sink')
-    return f"{len(current)} enrolled, on {', '.join(sorted(lists))}"
+    if pending:
+        raise InputError(
+            f"what was erased at {local(pending.since)} may still be on the disk: "
+            f"{pending.obstacle or 'the scrub is pending'}; "
+            "the service finishes it when it can, as does `streamwatch store scrub`"
+        )
+    return "can be written, and no erasure is pending"
+
+
+def _rules(config: Config) -> str:
+    with Store.existing(config).reading() as connection:
+        if faults := list(rule_faults(connection, config)):
+            raise InputError("; ".join(faults))
+    return f"cover every list and camera, by the clock of {config.time_zone or 'this machine'}"
 
 
 def _page(config: Config) -> str:
@@ -117,9 +146,14 @@ def _page(config: Config) -> str:
         return f"at {config.web.page}" + "; to log in, run `streamwatch users add`" * (not users.listed(connection))
 
 
-def _sink(sink: Sink) -> str:
+def _sink(config: Config, sink: Sink) -> str:
     try:
         sink.check()
     except SinkError as error:
         raise SinkError(f"{error}; check its address and login") from None
-    return "accepts connections"
+    with suppress(NotFound), Store.existing(config).reading() as connection:
+        for trouble in outbox.troubles(connection):
+            if trouble.sink == sink.name:
+                counts = f"{trouble.waiting} waiting, and {trouble.refused} set aside for `streamwatch alerts resend`"
+                raise SinkError(f"since {local(trouble.since)}, {trouble.error}; {counts}")
+    return "is set up; `streamwatch alerts test` sends it an alert"
