@@ -4,11 +4,12 @@ set -euo pipefail
 tools="$(cd "$(dirname "$0")/.." && pwd)/.tools"
 export PATH="$tools/bin:$tools/sbin:$PATH"
 
-if [ ! -x "$tools/bin/mediamtx" ]; then
+if [ ! -x "$tools/bin/mediamtx" ] || [ ! -x "$tools/bin/ntfy" ]; then
   if conda=$(command -v micromamba || command -v mamba || command -v conda); then
-    "$conda" create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge mediamtx=1.17.1 mosquitto
+    action=$([ -d "$tools/conda-meta" ] && echo install || echo create)
+    "$conda" "$action" --quiet --yes --prefix "$tools" --override-channels --channel conda-forge mediamtx=1.17.1 mosquitto ntfy
   else
-    echo "micromamba is not installed, so MediaMTX and Mosquitto are not either." >&2
+    echo "micromamba is not installed, so MediaMTX, Mosquitto and ntfy are not either." >&2
   fi
 fi
 

@@ -192,6 +192,15 @@ def mosquitto(folder, settings=""):
     return Program(folder, port, tool("mosquitto"), "-c", f"{port}.conf")
 
 
+def ntfy(folder, *flags):
+    port = free_port()
+    (folder / "ntfy.yml").touch()
+    address = f"--listen-http=127.0.0.1:{port}", f"--base-url=http://127.0.0.1:{port}"
+    return Program(
+        folder, port, tool("ntfy"), "serve", "-c", "ntfy.yml", *address, "--attachment-cache-dir=files", *flags
+    )
+
+
 class Postgres:
     """A server of its own, in a folder that its user can reach. PostgreSQL refuses to run as root."""
 

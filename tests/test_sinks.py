@@ -14,9 +14,10 @@ from test_service import subscribe
 from test_store import decide, record, sighting
 
 from streamwatch.config.sinks import Mqtt, Webhook
-from streamwatch.sinks import dispatcher, messages
+from streamwatch.sinks import dispatcher, failures
 from streamwatch.sinks.dispatcher import Dispatcher
-from streamwatch.sinks.messages import Message, Refusal, SinkError
+from streamwatch.sinks.failures import Refusal, SinkError
+from streamwatch.sinks.messages import Message
 from streamwatch.sinks.mqtt import MqttSink
 from streamwatch.sinks.webhook import WebhookSink
 from streamwatch.store import deliveries, outbox, scenes
@@ -57,7 +58,7 @@ def outcome(store, alert):
 
 
 def test_a_webhook_that_drips_its_answer_has_one_deadline(hook, monkeypatch):
-    monkeypatch.setattr(messages, "DEADLINE_SECONDS", 0.5)
+    monkeypatch.setattr(failures, "DEADLINE_SECONDS", 0.5)
     hook.status = "drip"
     with pytest.raises(SinkError, match=r"no whole answer within 0\.5 s"):
         WebhookSink(Webhook(url=hook.url)).send(ALERT)

@@ -17,7 +17,7 @@ def test(sink: SinkName = None, config: options.ConfigFile = None) -> None:
     """Send a marked test alert to each sink, whatever the rules say, and report the answers."""
     from streamwatch.config.sinks import LOG_SINK
     from streamwatch.sinks.configured import open_sinks
-    from streamwatch.sinks.messages import SinkError
+    from streamwatch.sinks.failures import SinkError
     from streamwatch.sinks.trial import trial_message
 
     settings = options.settings(config)

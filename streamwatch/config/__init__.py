@@ -17,7 +17,7 @@ from msgspec import Meta, field
 from streamwatch.addresses import host_and_port, is_local, is_loopback
 from streamwatch.config.cameras import Camera, Pair, Speed
 from streamwatch.config.sections import Login, Name, Section, check_url
-from streamwatch.config.sinks import LOG_SINK, Log, Mqtt, Rule, Webhook
+from streamwatch.config.sinks import LOG_SINK, Log, Mqtt, Notify, Rule, Webhook
 from streamwatch.errors import InputError
 from streamwatch.verdict import Method
 
@@ -126,6 +126,7 @@ class Config(Section, kw_only=True):
     transport: Transport = field(default_factory=Transport)
     webhooks: list[Webhook] = field(default=[], name="webhook")
     brokers: list[Mqtt] = field(default=[], name="mqtt")
+    notifiers: list[Notify] = field(default=[], name="notify")
     log: Log = field(default_factory=Log)
     rules: list[Rule] = field(default=[], name="rule")
     visits: Visits = field(default_factory=Visits)
@@ -162,8 +163,8 @@ class Config(Section, kw_only=True):
         return None if self.time_zone is None else ZoneInfo(self.time_zone)
 
     @property
-    def sinks(self) -> list[Webhook | Mqtt]:
-        return [*self.webhooks, *self.brokers]
+    def sinks(self) -> list[Webhook | Mqtt | Notify]:
+        return [*self.webhooks, *self.brokers, *self.notifiers]
 
     @property
     def sink_names(self) -> list[str]:

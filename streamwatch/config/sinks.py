@@ -54,6 +54,22 @@ class Mqtt(Login, kw_only=True):
             raise ValueError("trust needs tls = true")
 
 
+class Notify(Section, kw_only=True):
+    name: Name = "notify"
+    url: str | None = None
+    url_file: Path | None = None
+    trust: Path | None = None
+    attach_picture: bool = False
+    report_silence: bool = False
+
+    def __post_init__(self) -> None:
+        if (self.url is None) == (self.url_file is None):
+            raise ValueError("give either url or url_file")
+
+    def address(self) -> str:
+        return read_secret(self.url, self.url_file).strip()
+
+
 class Log(Section, kw_only=True):
     names: bool = False
 

@@ -7,6 +7,7 @@ from streamwatch.config import Config
 from streamwatch.config.sinks import LOG_SINK
 from streamwatch.sinks.messages import Message, Sink
 from streamwatch.sinks.mqtt import MqttSink
+from streamwatch.sinks.notify import NotifySink
 from streamwatch.sinks.webhook import WebhookSink
 
 log = logging.getLogger(__name__)
@@ -35,5 +36,9 @@ class LogSink:
 
 def open_sinks(config: Config) -> list[Sink]:
     """Nothing is contacted until a sink is started or checked."""
-    webhooks = (WebhookSink(settings) for settings in config.webhooks)
-    return [LogSink(config.log.names), *webhooks, *(MqttSink(settings, config.node) for settings in config.brokers)]
+    return [
+        LogSink(config.log.names),
+        *(WebhookSink(settings) for settings in config.webhooks),
+        *(MqttSink(settings, config.node) for settings in config.brokers),
+        *(NotifySink(settings, config.site_time) for settings in config.notifiers),
+    ]

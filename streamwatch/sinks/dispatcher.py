@@ -9,7 +9,8 @@ from sqlalchemy.exc import DBAPIError
 
 from streamwatch import metrics
 from streamwatch.errors import StoreError
-from streamwatch.sinks.messages import Message, Refusal, Sink, SinkError, alert_fields, alert_picture
+from streamwatch.sinks.failures import Refusal, SinkError
+from streamwatch.sinks.messages import Message, Sink, alert_fields, alert_picture
 from streamwatch.store import alerts, outbox, scenes
 from streamwatch.store.database import Store
 

@@ -1,6 +1,5 @@
 """What sinks are told."""
 
-import ssl
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -10,10 +9,6 @@ from streamwatch.alerts.pictures import side_by_side
 from streamwatch.store import alerts, people
 from streamwatch.store.alerts import Summary
 from streamwatch.times import iso
-
-DEADLINE_SECONDS = 10.0
-"""For the whole of one delivery."""
-PASSING_STATUSES = (408, 409, 423, 425, 429)
 
 
 @dataclass(frozen=True)
@@ -26,28 +21,6 @@ class Message:
     @property
     def is_alert(self) -> bool:
         return bool(self.fields["type"] == "alert")
-
-
-class SinkError(Exception):
-    """A failure that may pass. Its text never holds the sink's address, which may hold a token."""
-
-
-class Refusal(SinkError):
-    """The receiver would answer the same to this message every time."""
-
-
-def status_error(status: int) -> SinkError:
-    return (SinkError if status >= 500 or status in PASSING_STATUSES else Refusal)(f"it answered with status {status}")
-
-
-def too_slow() -> SinkError:
-    return SinkError(f"it gave no whole answer within {DEADLINE_SECONDS:g} s")
-
-
-def tls_trouble(error: ssl.SSLError) -> str:
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return f"its certificate is not trusted ({error.verify_message}); `trust` names one that is"
-    return "the TLS handshake failed"
 
 
 class Sink(Protocol):

@@ -18,9 +18,10 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from streamwatch.config.sinks import Mqtt
-from streamwatch.sinks import messages
+from streamwatch.sinks import failures
+from streamwatch.sinks.failures import Refusal, SinkError, explained
 from streamwatch.sinks.home_assistant import discovery
-from streamwatch.sinks.messages import Message, Refusal, SinkError, tls_trouble
+from streamwatch.sinks.messages import Message
 from streamwatch.tls import client_context
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ class MqttSink:
 
     def _publish_parts(self, message: Message, publish: Callable[[str, str | bytes, float], None]) -> None:
         """The pictures go first, to be there when the alert sets something off. One that is denied does not stop it."""
-        deadline, refusal = time.monotonic() + messages.DEADLINE_SECONDS, None
+        deadline, refusal = time.monotonic() + failures.DEADLINE_SECONDS, None
         parts = {"scene": message.scene, "picture": message.picture, message.fields["type"]: json.dumps(message.fields)}
         for part, data in parts.items():
             try:
@@ -147,7 +148,7 @@ class _Session:
         try:
             client.connect(settings.host, settings.port, keepalive=15)
         except ssl.SSLError as error:
-            raise SinkError(tls_trouble(error)) from None
+            raise explained(error) from None
         except (OSError, ValueError):
             raise SinkError("the broker cannot be reached") from None
         client.loop_start()
@@ -184,7 +185,7 @@ class _Session:
             self.lost.set()
             if self._too_large:
                 raise too_large
-            raise messages.too_slow() if time.monotonic() > deadline else SinkError(LOST)
+            raise failures.too_slow() if time.monotonic() > deadline else SinkError(LOST)
         if reason := self._denied.pop(receipt.mid, None):
             raise (SinkError if str(reason) in PASSING else Refusal)(f"the broker denies {topic}: {reason}")
 

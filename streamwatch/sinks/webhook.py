@@ -4,16 +4,15 @@ import asyncio
 import base64
 import hmac
 import json
-import os
 import socket
-import ssl
 
 import httpx
 
 from streamwatch.config.sinks import Webhook
 from streamwatch.errors import InputError
-from streamwatch.sinks import messages
-from streamwatch.sinks.messages import Message, SinkError, status_error, tls_trouble
+from streamwatch.sinks import failures
+from streamwatch.sinks.failures import explained, status_error
+from streamwatch.sinks.messages import Message
 from streamwatch.tls import client_context
 
 
@@ -42,9 +41,9 @@ class WebhookSink:
         try:
             status = asyncio.run(self._post(body, headers))
         except TimeoutError:
-            raise messages.too_slow() from None
+            raise failures.too_slow() from None
         except (httpx.HTTPError, OSError) as error:
-            raise SinkError(_cause(error)) from None
+            raise explained(error) from None
         if not httpx.codes.is_success(status):
             raise status_error(status)
 
@@ -55,11 +54,11 @@ class WebhookSink:
         secure = self._url.scheme == "https"
         try:
             address = self._url.host, self._url.port or (443 if secure else 80)
-            with socket.create_connection(address, messages.DEADLINE_SECONDS) as connection:
+            with socket.create_connection(address, failures.DEADLINE_SECONDS) as connection:
                 if secure:
                     self._tls.wrap_socket(connection, server_hostname=self._url.host).close()
         except OSError as error:
-            raise SinkError(_cause(error)) from None
+            raise explained(error) from None
 
     def close(self) -> None:
         pass
@@ -68,18 +67,8 @@ class WebhookSink:
         """httpx's own timeouts start again with each byte, and only a coroutine can be given one for the whole."""
         # With a transport of its own it takes no proxy from the environment, which nobody named in the settings.
         async with (
-            asyncio.timeout(messages.DEADLINE_SECONDS),
+            asyncio.timeout(failures.DEADLINE_SECONDS),
             httpx.AsyncClient(timeout=None, transport=httpx.AsyncHTTPTransport(verify=self._tls)) as client,
             client.stream("POST", self._url, content=body, headers=headers) as response,
         ):
             return response.status_code
-
-
-def _cause(error: BaseException) -> str:
-    """In the system's words. A library's might quote the address, or what the other side sent."""
-    if isinstance(error, ssl.SSLError):
-        return tls_trouble(error)
-    if isinstance(error, OSError) and error.errno:
-        return os.strerror(error.errno) if error.errno > 0 else str(error.strerror)
-    inner = error.exceptions[0] if isinstance(error, ExceptionGroup) else error.__cause__ or error.__context__
-    return _cause(inner) if inner else "it gave no valid answer"

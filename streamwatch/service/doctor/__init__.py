@@ -18,7 +18,8 @@ from streamwatch.matching.recogniser import Recogniser
 from streamwatch.ptz.onvif import PtzError
 from streamwatch.service.doctor.cameras import check_camera, check_pair
 from streamwatch.sinks.configured import open_sinks
-from streamwatch.sinks.messages import Sink, SinkError
+from streamwatch.sinks.failures import SinkError
+from streamwatch.sinks.messages import Sink
 from streamwatch.store import outbox, people, scrubbing, users
 from streamwatch.store.database import Store
 from streamwatch.times import local
