@@ -1,7 +1,10 @@
 """Times as people type and read them, and as scripts do."""
 
+import os
 import re
+import time
 from datetime import UTC, datetime, timedelta
+from importlib.resources import files
 
 from streamwatch.errors import InputError
 
@@ -12,6 +15,13 @@ FIRST_YEAR = 1970
 
 class _UnclearDate(InputError):
     """It is a date, but it may not be the one that was meant."""
+
+
+def use_time_zone(name: str | None) -> None:
+    """Make it this process's local time."""
+    if name:
+        os.environ["TZ"] = f":{files('tzdata') / 'zoneinfo' / name}"
+        time.tzset()
 
 
 def iso(seconds: float) -> str:

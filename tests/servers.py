@@ -29,7 +29,7 @@ PASSWORD = "p@ss#1%2f/:x"
 
 
 def tool(name):
-    folders = TOOLS / "bin", TOOLS / "sbin", os.environ["PATH"], *Path("/usr/lib/postgresql").glob("*/bin")
+    folders = TOOLS / "bin", TOOLS / "sbin", os.environ["PATH"], "/usr/sbin", *Path("/usr/lib/postgresql").glob("*/bin")
     found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
     if found is None:
         unavailable(f"{name} is not installed")

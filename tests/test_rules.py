@@ -3,7 +3,7 @@
 from datetime import datetime
 
 import pytest
-from support import verdict
+from support import streamwatch, verdict
 from test_store import record, sighting
 
 from streamwatch import config, metrics
@@ -11,7 +11,8 @@ from streamwatch.alerts.routing import Routing
 from streamwatch.alerts.rule_faults import rule_faults
 from streamwatch.config.sinks import Rule
 from streamwatch.errors import InputError
-from streamwatch.store import deliveries, nodes
+from streamwatch.store import deliveries, nodes, people
+from streamwatch.times import iso
 
 CAMERAS = '[[camera]]\nname = "door"\nsource = "a.mp4"\nzones.till = [[0, 0], [1, 0], [1, 1]]\n'
 
@@ -71,6 +72,13 @@ def test_a_zone_holds_an_alert_back_unless_another_rule_or_an_old_worker_lets_it
 def test_a_mistyped_time_is_named(text, message, load):
     with pytest.raises(InputError, match=message):
         load(text)
+
+
+def test_commands_read_and_show_times_in_the_sites_zone(store, tmp_path):
+    (settings := tmp_path / "a.toml").write_text('state_dir = "state"\ntime_zone = "Asia/Tokyo"')
+    streamwatch("people", "set", "subject-05", "--expires", "2099-01-01T09:00", "--config", settings)
+    with store.reading() as connection:
+        assert iso(people.require(connection, "subject-05").expires).startswith("2099-01-01T00:00")
 
 
 def test_whatever_no_rule_matches_is_named(load, store):

@@ -36,8 +36,10 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a li
 def settings(file: Path | None, **matching: object) -> "Config":
     """The settings in `file`, with the matching options that were given on the command line on top."""
     from streamwatch import config
+    from streamwatch.times import use_time_zone
 
     loaded = config.load(file)
+    use_time_zone(loaded.time_zone)
     rate = matching.get("false_alert_rate")
     if isinstance(rate, float) and not config.LOWEST_RATE <= rate <= config.HIGHEST_RATE:
         raise InputError(

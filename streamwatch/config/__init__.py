@@ -134,13 +134,9 @@ class Config(Section, kw_only=True):
     metrics: Metrics = field(default_factory=Metrics)
 
     def __post_init__(self) -> None:
-        try:
-            _ = self.site_time
-        except (KeyError, ValueError, OSError):
-            [likely] = difflib.get_close_matches(self.time_zone or "", available_timezones(), 1, 0.4) or [
-                "Europe/Paris"
-            ]
-            raise ValueError(f'time_zone: "{self.time_zone}" is not a name such as "{likely}"') from None
+        if self.time_zone is not None and self.time_zone not in (known := available_timezones() - {"localtime"}):
+            [likely] = difflib.get_close_matches(self.time_zone, known, 1, 0.4) or ["Europe/Paris"]
+            raise ValueError(f'time_zone: "{self.time_zone}" is not a name such as "{likely}"')
         for kind, names in ("camera", [camera.name for camera in self.cameras]), ("sink", self.sink_names):
             if twice := [name for name in names if names.count(name) > 1]:
                 raise ValueError(f'name: two {kind}s are called "{twice[0]}"; give each a name of its own')
