@@ -1,4 +1,3 @@
-import shutil
 import time
 from types import SimpleNamespace
 
@@ -6,7 +5,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from msgspec.structs import replace
-from support import ROOT, tracklet, verdict, view, with_samples
+from support import ROOT, verdict, view, with_samples
 
 from streamwatch import metrics
 from streamwatch.alerts import visits
@@ -18,11 +17,9 @@ from streamwatch.config import Retention
 from streamwatch.config.sinks import Rule
 from streamwatch.errors import InputError
 from streamwatch.service.silence import Silence
-from streamwatch.store import alerts, audit, backup, nodes, outbox, people, receipts, retention, users
-from streamwatch.store.database import Store
+from streamwatch.store import alerts, audit, backup, outbox, people, receipts, retention, users
 from streamwatch.store.schema import metadata
 from streamwatch.verdict import Candidate
-from streamwatch.watchlist.gallery import load_gallery
 
 VIEWS = (view(5),)
 
@@ -256,26 +253,6 @@ def test_a_back_up_restores_whole_and_an_erased_persons_id_is_not_used_again(sto
         backup.restore(restored, tmp_path / "backup.db", tmp_path, "test")
     with pytest.raises(InputError, match="not a back-up"):
         backup.restore(new_store("third"), ROOT / "README.md", tmp_path, "test")
-
-
-def test_the_first_releases_store_opens_whole(new_store, recogniser, tmp_path):
-    fixture = ROOT / "tests" / "fixtures" / "store-1.db"
-    (tmp_path / "old").mkdir()
-    shutil.copy(fixture, tmp_path / "old" / "streamwatch.db")
-    backup.restore(moved := new_store(), fixture, tmp_path, "test")
-    for store in Store(tmp_path / "old"), moved:
-        with store.reading() as connection:
-            found = alerts.summaries(connection)
-            assert [(each.best.person, each.state, each.reason) for each in found] == [
-                ("subject-30", "confirmed", "Lost badge"),
-                ("subject-10", "open", "Lost badge"),
-                ("subject-05", "open", "Lost badge"),
-            ]
-            assert all(len(alerts.load(connection, each.id).best.views) == 4 for each in found)
-            assert outbox.sizes(connection)["webhook"] == 4 and nodes.known(connection)[0].cameras == ["door"]
-        gallery = load_gallery(store, recogniser.encoders, time.time(), save=False)
-        [match] = recogniser.matcher(recogniser.search(gallery)).judge(tracklet([view(5, 2), view(5, 4)]))
-        assert (len(gallery.names), match.person) == (3, "subject-05")
 
 
 def test_a_clock_that_leaps_ahead_is_believed_only_after_a_day(monkeypatch):

@@ -13,7 +13,19 @@ if TYPE_CHECKING:
     from streamwatch.config import Config
     from streamwatch.store.database import Store
 
-_CONFIG = typer.Option("--config", metavar="FILE", envvar="STREAMWATCH_CONFIG", help="The settings file.")
+
+def _in_site_time(file: Path | None) -> Path | None:
+    """Before the command's body, which may read a typed time first of all."""
+    from streamwatch.times import use_time_zone
+
+    if file:
+        use_time_zone(settings(file).time_zone)
+    return file
+
+
+_CONFIG = typer.Option(
+    "--config", metavar="FILE", envvar="STREAMWATCH_CONFIG", callback=_in_site_time, help="The settings file."
+)
 ConfigFile = Annotated[Path | None, _CONFIG]
 RequiredConfigFile = Annotated[Path, _CONFIG]
 Limit = Annotated[int, typer.Option(min=1, max=10**9, metavar="N", help="How many to list.")]
@@ -36,10 +48,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a li
 def settings(file: Path | None, **matching: object) -> "Config":
     """The settings in `file`, with the matching options that were given on the command line on top."""
     from streamwatch import config
-    from streamwatch.times import use_time_zone
 
     loaded = config.load(file)
-    use_time_zone(loaded.time_zone)
     rate = matching.get("false_alert_rate")
     if isinstance(rate, float) and not config.LOWEST_RATE <= rate <= config.HIGHEST_RATE:
         raise InputError(

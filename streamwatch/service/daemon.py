@@ -21,7 +21,6 @@ from streamwatch.errors import InputError, StoreError
 from streamwatch.service import systemd
 from streamwatch.service.health import HealthServer
 from streamwatch.service.role import Role
-from streamwatch.times import use_time_zone
 from streamwatch.transport.failover import Failover
 from streamwatch.transport.link import Link
 from streamwatch.transport.receiver import Receiver
@@ -41,7 +40,6 @@ def serve(kind: Kind, path: Path, on_ready: Callable[[], None] = lambda: None) -
     for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
         signal.signal(number, lambda received, _: signals.put(received))
     config = settings.load(path)
-    use_time_zone(config.time_zone)
     with ExitStack() as running:
         with _in_file(path):
             health = running.enter_context(HealthServer(config.metrics.listen))
