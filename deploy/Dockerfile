@@ -3,6 +3,7 @@ FROM python:3.11-slim
 COPY pyproject.toml README.md LICENSE /src/
 COPY streamwatch /src/streamwatch
 COPY samples /src/samples
+COPY systemd /src/systemd
 RUN pip install --no-cache-dir /src && rm -r /src \
     && useradd --system --uid 9750 streamwatch \
     && install -d -m 700 -o streamwatch /var/lib/streamwatch

@@ -18,6 +18,7 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     )
     assert done.stdout.startswith(str(tmp_path))
     assert all(name in done.stdout for name in IN_CLIP)
+    subprocess.run([sys.executable, "-c", script, "init", tmp_path / "etc"], cwd=tmp_path / "site", check=True)
 
 
 def test_no_library_starts_its_telemetry(tmp_path):

@@ -14,6 +14,7 @@ from streamwatch.cli import (
     ptz,
     replay,
     service,
+    setup,
     sinks,
     store,
     training,
@@ -48,7 +49,7 @@ app = _group(
     "Finds enrolled people in surveillance video when their faces are small.",
     (
         *(demo.demo, replay.replay, people.enroll),
-        *(service.run, service.worker, service.matcher, service.doctor),
+        *(setup.init, service.run, service.worker, service.matcher, service.doctor),
         *(training.train, training.calibrate, evaluate.evaluate),
     ),
 )
