@@ -24,7 +24,8 @@ def _histogram(
 
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
-CAMERA_UP = _gauge(WORKER, "camera_up", "1 while the camera delivers frames.", "camera")
+CAMERA_UP = _gauge(WORKER, "camera_up", "1 while the camera delivers frames that are of use.", "camera")
+CAMERA_FAULT = _gauge(WORKER, "camera_fault", "1 while the camera's frames are of no use.", "camera", "fault")
 CAMERA_RESTARTS = _counter(WORKER, "camera_restarts", "Camera processes that crashed or hung.", "camera")
 FRAMES_RECEIVED = _counter(WORKER, "frames_received", "Frames taken in, whether or not they were decoded.", "camera")
 FRAMES_DECODED = _counter(WORKER, "frames_decoded", "Frames decoded.", "camera")

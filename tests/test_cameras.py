@@ -14,8 +14,10 @@ from support import ALIGNER, FINDER, clip, pictures, walker
 from test_footage import X265, encode
 
 from streamwatch.config.cameras import Camera
+from streamwatch.errors import InputError
 from streamwatch.tracking.worker import Worker
 from streamwatch.video import live
+from streamwatch.video.connecting import SourceError, address
 from streamwatch.video.frame import Frame
 from streamwatch.video.zones import Zones
 
@@ -44,7 +46,8 @@ def camera(server, path, **settings):
 
 
 def received(container, counts):
-    return filter(None, live._received(container, live.Feed(Camera(name="door", source="a"), counts=counts)))
+    with pytest.raises(InputError, match="ended the stream"):
+        yield from filter(None, live.received(container, live.Feed(Camera(name="door", source="a"), counts=counts)))
 
 
 def first_frames(settings, count=3):
@@ -117,13 +120,13 @@ def test_rtsp_with_an_awkward_password(streams, tmp_path):
     ],
 )
 def test_a_login_pasted_into_the_source_is_understood(source, expected):
-    assert live.address(Camera(name="door", source=source)) == expected
+    assert address(Camera(name="door", source=source)) == expected
 
 
 def test_no_error_holds_the_password(mjpeg):
     secret = "".join(["hunter", "2"])
     for source in f"rtsp://127.0.0.1:{free_port()}/a", f"http://{mjpeg}", "/dev/null", "/no/such/file.mp4":
-        with pytest.raises(live.SourceError) as caught:
+        with pytest.raises(SourceError) as caught:
             first_frames(Camera(name="door", source=source, username="cam", password=secret))
         assert secret not in "".join(traceback.format_exception(caught.value))
         assert caught.value.__context__ is None
@@ -152,12 +155,6 @@ def test_damaged_h265_is_skipped_until_it_is_whole_and_counted(streams, tmp_path
         clean = [Frame(frame, 0).luma.tobytes() for frame in whole.decode(video=0)]
     assert shown == clean[:13] + clean[20:]
     assert counts.damaged >= 5
-
-
-def test_a_jump_of_the_cameras_clock_is_not_taken_for_lag():
-    clock = live.StreamClock()
-    lags = [clock.lag(stamp=second - 500 * (second >= 10), now=1000 + second) for second in range(20)]
-    assert lags[9] == lags[-1] == pytest.approx(0, abs=0.1) and lags[10] > 400
 
 
 def test_faces_in_an_ignore_zone_are_not_tracked():

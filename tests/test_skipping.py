@@ -5,7 +5,7 @@ import os
 import av
 import numpy as np
 import pytest
-from support import CLIP, GALLERY, clip, json_lines, people, pictures, streamwatch, view, walker
+from support import CLIP, GALLERY, IN_CLIP, LENS, clip, json_lines, people, streamwatch, view, walker
 
 from streamwatch.config.cameras import Speed
 from streamwatch.faces.encoders import BundledEncoder
@@ -15,13 +15,16 @@ from streamwatch.matching.search import Gallery, Probe
 from streamwatch.replay.one_file import Replayer
 from streamwatch.replay.pieces import cut_up, joined, whole
 from streamwatch.replay.results import Keep
+from streamwatch.simulation.corridor import film
+from streamwatch.simulation.filming import Camera
 from streamwatch.simulation.video import loop, write_video
 from streamwatch.video.footage import Footage
 from streamwatch.video.frame import Frame
-from streamwatch.video.skipping import Dozer, Need
+from streamwatch.video.skipping import Need, Skipper
 
+VISITS = (5, 4.45, 4.95), (10, 7.25, 7.75), (30, 10.55, 11.05)
 ENCODINGS = {
-    "plain": {"g": "20", "bf": "0"},
+    "plain": {"g": "20", "bf": "0", "sc_threshold": "0"},
     "constant rate": {
         "crf": None,
         "g": "20",
@@ -38,9 +41,10 @@ ENCODINGS = {
 
 
 @pytest.fixture(scope="module")
-def visit():
-    """Twenty seconds, with someone in view from 13.3 to 15.5."""
-    return list(pictures([walker(5, 13.3, 15.5)], seconds=20))
+def visits():
+    """Twelve seconds in which three people each show for half a second, with a sensor's noise and without."""
+    walkers = [walker(*each, sideways=(0, 0.05), depth=(2.6, 2.5)) for each in VISITS]
+    return {noise: list(film(walkers, LENS, Camera(seconds=12, noise=noise), 10)) for noise in (0, 3)}
 
 
 def decoded_share(path, **speed):
@@ -51,30 +55,31 @@ def decoded_share(path, **speed):
     return sum(isinstance(each, Frame) for each in moments) / len(moments), len(moments)
 
 
+@pytest.mark.parametrize("noise", [0, 3])
 @pytest.mark.parametrize("encoding", ENCODINGS)
-def test_a_still_scene_goes_undecoded_and_whoever_arrives_is_found_from_the_start(encoding, visit, replay, tmp_path):
-    write_video(tmp_path / "a.mp4", visit, 10, **ENCODINGS[encoding])
-    result, (share, frames) = replay(tmp_path / "a.mp4"), decoded_share(tmp_path / "a.mp4")
-    assert people(result) == ["subject-05"] and result.alerts[0].best.start == pytest.approx(13.4, abs=0.25)
-    assert not result.incomplete and result.seconds == pytest.approx(20, abs=0.2) and frames == 200
-    assert share < 0.65 or encoding in ("long GOP", "intra refresh")
-    assert decoded_share(tmp_path / "a.mp4", longest_skip_seconds=0) == (1, 200)
+def test_nobody_who_shows_for_half_a_second_is_lost(encoding, noise, visits, replay, tmp_path):
+    write_video(tmp_path / "a.mp4", visits[noise], 10, **ENCODINGS[encoding])
+    result = replay(tmp_path / "a.mp4")
+    assert people(result) == IN_CLIP and not result.incomplete and result.seconds == pytest.approx(12, abs=0.2)
+    assert [alert.best.start for alert in result.alerts] == pytest.approx([each[1] for each in VISITS], abs=0.3)
 
 
-def test_a_visit_between_two_keyframes_shows_in_the_packets_sizes(replay, tmp_path):
-    write_video(
-        tmp_path / "a.mp4", pictures([walker(5, 6.4, 7.5)], seconds=10), 10, 26, g="20", bf="0", sc_threshold="0"
-    )
-    assert people(replay(tmp_path / "a.mp4")) == ["subject-05"]
+@pytest.mark.parametrize("encoding", ["plain", "open GOP", "H.265"])
+def test_a_still_scene_goes_undecoded_only_where_its_packets_are_empty(encoding, visits, tmp_path):
+    for noise, frames in visits.items():
+        write_video(tmp_path / f"{noise}.mp4", frames[:40] * 3, 10, **ENCODINGS[encoding])
+    share, frames = decoded_share(tmp_path / "0.mp4")
+    assert share < 0.7 and frames == 120 and decoded_share(tmp_path / "0.mp4", longest_skip_seconds=0) == (1, 120)
+    assert decoded_share(tmp_path / "3.mp4") == (1, 120)
 
 
 def test_a_sleeping_camera_decodes_nothing_and_wakes_with_whole_pictures(tmp_path):
     with av.open(clip(tmp_path / "a.mp4", [walker(5, end=3)], seconds=3)) as file, av.open(tmp_path / "a.mp4") as again:
-        dozer, packets = Dozer(file.streams.video[0], Speed()), list(file.demux())
-        dozer.decoder.lose()
-        asleep = [each for packet in packets[:25] for each in dozer.feed(packet, Need.NOTHING)]
-        assert not dozer.decoder.damaged
-        awake = list(dozer.feed(packets[25], Need.EVERY_FRAME))
+        skipper, packets = Skipper(file.streams.video[0], Speed()), list(file.demux())
+        skipper.decoder.lose()
+        asleep = [each for packet in packets[:25] for each in skipper.feed(packet, Need.NOTHING)]
+        assert not skipper.decoder.damaged
+        awake = list(skipper.feed(packets[25], Need.EVERY_FRAME))
         assert len(asleep) == 20 and not any(isinstance(each, av.VideoFrame) for each in asleep)
         assert np.array_equal(awake[-1].to_ndarray(), list(again.decode())[25].to_ndarray())
 

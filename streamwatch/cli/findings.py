@@ -47,6 +47,7 @@ def _print_verdicts(results: "list[FileResult]", all_tracks: bool) -> None:
         {
             "Possibly": verdict.person or f"({verdict.verdict.replace('_', ' ')})",
             "File": result.source if len(results) > 1 else None,
+            "Video track": str(result.video_track(verdict) or ""),
             "Position": result.span(verdict),
             "Time of day": (seen := result.time_of_day(verdict.start)) and f"{seen:%Y-%m-%d %H:%M:%S}",
             "Score": f"{verdict.score:.1f}" if verdict.candidates else "-",

@@ -44,7 +44,7 @@ def status(config: options.RequiredConfigFile, camera: CameraName = None) -> Non
 @contextmanager
 def _camera_failures() -> Iterator[None]:
     from streamwatch.ptz.onvif import PtzError
-    from streamwatch.video.live import SourceError
+    from streamwatch.video.connecting import SourceError
 
     try:
         yield

@@ -14,6 +14,7 @@ from streamwatch.errors import InputError
 
 if TYPE_CHECKING:
     from streamwatch.config import Config
+    from streamwatch.config.cameras import Framing
     from streamwatch.matching.recogniser import Recogniser
     from streamwatch.outputs import Output
     from streamwatch.replay.results import FileResult, Keep
@@ -36,6 +37,12 @@ def replay(
     start_time: Annotated[
         str | None, typer.Option(metavar="TIME", help='When the file begins, such as "2026-03-01 14:05:00".')
     ] = None,
+    rotate: Annotated[
+        int | None, typer.Option(metavar="DEGREES", help="Turn the picture clockwise.  [default: as the faces show]")
+    ] = None,
+    aspect: Annotated[
+        str | None, typer.Option(metavar="W:H", help="The picture's true shape.  [default: as the faces show]")
+    ] = None,
     store: Annotated[bool, typer.Option("--store", help="Keep the alerts in the store, for review.")] = False,
     cluster: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers see the same files.")
@@ -50,11 +57,12 @@ def replay(
     """Look for enrolled people in recorded footage."""
     from streamwatch.matching.recogniser import Recogniser
     from streamwatch.outputs import REPORT, VIDEO
-    from streamwatch.replay.archive import footage_in
+    from streamwatch.replay.inputs import footage_in
     from streamwatch.replay.results import Keep
 
     settings = options.settings(config, method=method, false_alert_rate=false_alert_rate, model=model, encoder=encoder)
-    files = footage_in(footage)
+    framing = _parse_framing(rotate, aspect)
+    files = footage_in(footage, warn)
     started = _parse_start(start_time, files)
     check_outputs([(report, REPORT), (video, VIDEO)], files)
     if store and gallery:
@@ -65,7 +73,7 @@ def replay(
     sought = sought_people(gallery, settings, recogniser)
     keep = Keep(pictures=bool(report) or store, tracks=all_tracks or bool(video), trails=bool(video))
     results, opened = [], options.store(config) if store else None
-    for result in replayed(files, settings, recogniser, sought, keep, cluster, resume):
+    for result in replayed(files, settings, recogniser, sought, keep, cluster, resume, framing):
         result.started = started or result.started
         results.append(result)
         if opened:
@@ -78,7 +86,7 @@ def replay(
     if video and (readable := [result for result in results if not result.error]):
         from streamwatch.replay.annotate import write_annotated
 
-        write_annotated(video, readable)
+        write_annotated(video, readable, framing)
     if sought.missing or any(result.incomplete for result in results):
         raise typer.Exit(2)
 
@@ -101,12 +109,22 @@ def replayed(
     keep: "Keep",
     cluster: str | None = None,
     resume: Path | None = None,
+    framing: "Framing | None" = None,
 ) -> "Iterator[FileResult]":
+    from streamwatch.config.cameras import Framing
     from streamwatch.replay.archive import Job, replay_here
     from streamwatch.replay.resuming import Journal
     from streamwatch.video.decoding import hardware
 
-    job = Job(settings.matching, settings.speed, sought.gallery, keep, recogniser.fingerprint)
+    job = Job(
+        settings.matching,
+        settings.speed,
+        sought.gallery,
+        keep,
+        recogniser.fingerprint,
+        framing or Framing(),
+        settings.visits,
+    )
     if cluster:
         options.require_extra("cluster", "distributed")
     else:
@@ -125,8 +143,8 @@ def replayed(
 
     journal, unread = resume and Journal(resume, job), False
     for result in journal.resume(files, fresh) if journal else fresh(files):
-        for problem in result.problems:
-            warn(f"{result.source}: {problem}")
+        for remark in *result.problems, *result.assumed:
+            warn(f"{result.source}: {remark}")
         unread |= bool(result.error)
         yield result
     if journal and not unread:
@@ -134,9 +152,10 @@ def replayed(
 
 
 def check_outputs(outputs: "list[tuple[Path | None, Output]]", footage: list[Path]) -> None:
+    from streamwatch.faces.folders import is_out_of_reach
     from streamwatch.files import check_writable
 
-    taken = {path.resolve() for path in footage}
+    taken = {path.resolve() for path in footage if not is_out_of_reach(path)}
     for output, kind in outputs:
         if output is None:
             continue
@@ -155,3 +174,14 @@ def _parse_start(text: str | None, files: list[Path]) -> datetime | None:
         return datetime.fromisoformat(text.strip()).astimezone()
     except ValueError:
         raise InputError(f'--start-time: "{text}" is not a date and time such as "2026-03-01 14:05:00"') from None
+
+
+def _parse_framing(rotate: int | None, aspect: str | None) -> "Framing":
+    from streamwatch.config.cameras import Framing
+
+    if rotate is not None and rotate % 90:
+        raise InputError("--rotate must be 0, 90, 180 or 270")
+    try:
+        return Framing(rotate=rotate and rotate % 360, aspect=aspect)  # type: ignore[arg-type]
+    except ValueError as error:
+        raise InputError(f"--{error}") from None

@@ -59,12 +59,12 @@ def calibrate(
     from streamwatch.matching.model import save
     from streamwatch.matching.recogniser import Recogniser
     from streamwatch.outputs import MODEL
-    from streamwatch.replay.archive import footage_in
+    from streamwatch.replay.inputs import footage_in
     from streamwatch.replay.results import Keep
     from streamwatch.training.site_calibration import fit_site
 
     settings = options.settings(config, method=method, false_alert_rate=false_alert_rate, model=model, encoder=encoder)
-    matching, files = settings.matching, footage_in(footage)
+    matching, files = settings.matching, footage_in(footage, warn)
     check_outputs([(output, MODEL)], files)
     recogniser = Recogniser(matching, settings.speed.provider)
     sought = sought_people(gallery, settings, recogniser)

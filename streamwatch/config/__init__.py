@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Meta, field
 
 from streamwatch.addresses import host_and_port, is_local, is_loopback
-from streamwatch.config.cameras import Camera, Pair, Speed
+from streamwatch.config.cameras import Camera, CameraLogin, Pair, Speed
 from streamwatch.config.sections import Login, Name, Section, check_url
 from streamwatch.config.sinks import LOG_SINK, Log, Mqtt, Notify, Rule, Webhook
 from streamwatch.errors import InputError
@@ -204,7 +204,7 @@ def _explained(message: str) -> str:
     place = re.sub(r"\[(\d+)\]", lambda index: f"[{int(index[1]) + 1}]", place.rstrip("`"))
     if named := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", reason):
         place = f"{place}.{named[2]}".lstrip(".")
-        sections = *Section.__subclasses__(), *Login.__subclasses__()
+        sections = *Section.__subclasses__(), *Login.__subclasses__(), *CameraLogin.__subclasses__()
         close = difflib.get_close_matches(
             named[2], {key for each in sections for key in each.__struct_encode_fields__}, 1
         )

@@ -1,5 +1,6 @@
 """The settings of a camera node: its cameras, their pairs, and how they are decoded."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,13 +12,48 @@ CAMERA_SCHEMES = ("rtsp", "rtsps", "http", "https")
 Polygon = Annotated[list[tuple[Fraction, Fraction]], Meta(min_length=3)]
 
 
-class Camera(Login, kw_only=True):
+Rotation = Literal[0, 90, 180, 270]
+Aspect = Annotated[str, Meta(max_length=32)]
+
+
+class Framing(Section, kw_only=True):
+    """What the user knows of a picture's geometry. What is None is found out from the faces."""
+
+    rotate: Rotation | None = None
+    aspect: Aspect | None = None
+
+    def __post_init__(self) -> None:
+        if self.aspect is not None and not 0.1 <= self.ratio <= 10:
+            raise ValueError('aspect must be a width and a height, such as "16:9"')
+
+    @property
+    def ratio(self) -> float:
+        sides = re.fullmatch(r"\s*(\d+\.?\d*)\s*[:/x×]\s*([1-9]\d*\.?\d*)\s*", self.aspect or "")
+        return float(sides[1]) / float(sides[2]) if sides else 0
+
+
+class CameraLogin(Login, kw_only=True):
+    trust: Path | None = None
+    fingerprint: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.fingerprint is not None and not re.fullmatch(r"(?i)([\da-f]{2}:?){32}", self.fingerprint):
+            raise ValueError("fingerprint must be a certificate's SHA-256, as `streamwatch doctor` prints it")
+        if self.fingerprint and self.trust:
+            raise ValueError("give trust or fingerprint, not both")
+
+
+class Camera(CameraLogin, kw_only=True):
     name: Name
     source: Annotated[str, Meta(min_length=1)]
     rtsp_transport: Literal["auto", "tcp", "udp"] = "auto"
     webcam_size: Annotated[str, Meta(pattern=r"^\d{2,4}x\d{2,4}$")] | None = None
     webcam_format: Literal["mjpeg", "h264", "yuyv422"] | None = None
     loop: bool = False
+    video_track: Annotated[int, Meta(ge=1)] | None = None
+    rotate: Rotation | None = None
+    aspect: Aspect | None = None
     ignore: list[Polygon] = field(default_factory=list)
     zones: dict[Name, Polygon] = field(default_factory=dict)
 
@@ -25,6 +61,11 @@ class Camera(Login, kw_only=True):
         super().__post_init__()
         if self.scheme and self.scheme not in CAMERA_SCHEMES:
             raise ValueError("source must be an rtsp://, rtsps://, http:// or https:// address, a device or a file")
+        _ = self.framing
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(rotate=self.rotate, aspect=self.aspect)
 
     @property
     def scheme(self) -> str:
@@ -48,7 +89,7 @@ class Point(Section, kw_only=True):
     preset: str | None = None
 
 
-class Pair(Login, kw_only=True):
+class Pair(CameraLogin, kw_only=True):
     master: Name
     slave: Name
     calibration: Path

@@ -35,6 +35,17 @@ class FaceFinder:
         min_score: float = CONFIRMED_SCORE,
     ) -> list[Face]:
         """The faces at or near the `expected` boxes, and any others in `regions`."""
+        return self.find_with_doubts(picture, regions, expected, min_score)[0]
+
+    def find_with_doubts(
+        self,
+        picture: Picture,
+        regions: Iterable[Region],
+        expected: Iterable[Floats] = (),
+        min_score: float = CONFIRMED_SCORE,
+    ) -> tuple[list[Face], list[Face]]:
+        """The same, and the proposals that were not confirmed, as those of turned faces mostly are not."""
+        doubts = []
         faces = [face for found in self._look_closer(picture, list(expected), min_score) for face in found]
         looks = [look for region in regions for look in self._pyramid(region)]
         proposals = distinct([face for found in self._quick.detect(picture, looks, PROPOSAL_SCORE) for face in found])
@@ -46,7 +57,9 @@ class FaceFinder:
             closer = next((face for face in found if overlaps(face.box, proposal.box)), None)
             if (score := (proposal.score + (closer.score if closer else 0)) / 2) >= min_score:
                 faces.append(replace(closer or proposal, score=score))
-        return distinct(faces)
+            else:
+                doubts.append(proposal)
+        return distinct(faces), doubts
 
     def confidences(self, picture: Picture, face: Face, changes: Sequence[tuple[int, float]]) -> list[float]:
         """How surely there is a face in the place of `face`, after each of some changes to the picture.

@@ -4,6 +4,7 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
+from itertools import filterfalse
 from pathlib import Path
 
 from streamwatch.errors import InputError
@@ -24,7 +25,7 @@ def people_in(folder: Path, warn: Callable[[str], None] | None = None) -> dict[s
     if not folder.is_dir():
         raise InputError(f"{folder}: not a folder")
     people: dict[str, list[Path]] = defaultdict(list)
-    for entry in entries(folder):
+    for entry in filterfalse(_is_hidden, _entries(folder)):
         is_photo = entry.suffix.lower() in SUFFIXES and not _is_folder(entry)
         if not (is_photo or _is_folder(entry) or is_out_of_reach(entry)):
             continue
@@ -42,36 +43,33 @@ def people_in(folder: Path, warn: Callable[[str], None] | None = None) -> dict[s
 
 def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """The files with one of `suffixes` at any depth, in order. A folder that cannot be read is an error."""
-    entries(folder)
+    _entries(folder)
     files = []
-    for path in walk(folder):
+    for path in walk(folder, []):
         if _is_folder(path):
-            entries(path)
+            _entries(path)
         elif path.suffix.lower() in suffixes:
             files.append(path)
     return files
 
 
-def walk(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Everything at any depth that is not a folder, in order, and each folder that cannot be read."""
+def walk(folder: Path, hidden: list[Path], _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Everything at any depth that is not a folder, in order, and each folder that cannot be read.
+
+    What is hidden or the system's is added to `hidden` instead.
+    """
     if folder.resolve() in _above:
         return
     try:
-        found = entries(folder)
+        found = _entries(folder)
     except InputError:
         yield folder
         return
     for entry in found:
-        yield from walk(entry, _above | {folder.resolve()}) if _is_folder(entry) else [entry]
-
-
-def entries(folder: Path) -> list[Path]:
-    """In order, less what is hidden or the system's."""
-    try:
-        found = sorted(folder.iterdir())
-    except OSError as error:
-        raise InputError(f"{as_typed(folder)}: {error.strerror}") from None
-    return [entry for entry in found if not entry.name.startswith(".") and entry.name.lower() not in SYSTEM_FOLDERS]
+        if _is_hidden(entry):
+            hidden.append(entry)
+        else:
+            yield from walk(entry, hidden, _above | {folder.resolve()}) if _is_folder(entry) else [entry]
 
 
 def is_out_of_reach(path: Path) -> bool:
@@ -86,3 +84,14 @@ def as_typed(name: str | Path) -> str:
 
 def _is_folder(path: Path) -> bool:
     return not is_out_of_reach(path) and path.is_dir()
+
+
+def _is_hidden(path: Path) -> bool:
+    return path.name.startswith(".") or path.name.lower() in SYSTEM_FOLDERS
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"{as_typed(folder)}: {error.strerror}") from None

@@ -11,12 +11,14 @@ from msgspec.structs import replace
 from streamwatch.config.cameras import Pair
 from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
+from streamwatch.faces.picture import Region
 from streamwatch.faces.quality import EYES_IN_FACE
 from streamwatch.ptz.geometry import Calibration, Sight
 from streamwatch.ptz.joining import Spot, join
 from streamwatch.ptz.mount import Mount
 from streamwatch.ptz.steering import Steering
 from streamwatch.tracking.selection import EARLY_VIEWS
+from streamwatch.tracking.straightening import Straightener
 from streamwatch.tracking.worker import Worker
 from streamwatch.tracklet import MAX_VIEWS, SLAVE, Tracklet, View
 from streamwatch.video.frame import Frame
@@ -59,15 +61,15 @@ class _Joint:
 
     latest: Tracklet
     close: list[View] = field(default_factory=list)
-    looks: int = 0
+    updates: int = 0
     paused: bool = False
 
-    def look(self, update: Tracklet, final: bool, paused: bool) -> Tracklet:
+    def merged(self, update: Tracklet, final: bool, paused: bool) -> Tracklet:
         views = (*self.close, *_best(self.latest.views, MAX_VIEWS - len(self.close)))
-        self.looks += 1
+        self.updates += 1
         paused, self.paused = paused and not self.paused, paused or self.paused
         end = max(self.latest.end, update.end)
-        return replace(self.latest, update=self.looks, final=final, paused=paused, end=end, views=views)
+        return replace(self.latest, update=self.updates, final=final, paused=paused, end=end, views=views)
 
 
 class PairWorker:
@@ -84,8 +86,18 @@ class PairWorker:
         self._pair, self._error = pair, calibration.error
         self._zones, slave_zones = zones or (Zones(), Zones())
         track_ids = track_ids or count(1)
-        self.master = Worker(pair.master, finder, aligner, self._zones, track_ids)
-        self.slave = Worker(pair.master, finder, aligner, None if mount else slave_zones, track_ids)
+        # The calibration holds for the pictures as they are declared, so they are neither turned nor stretched.
+        self.master, self.slave = (
+            Worker(
+                pair.master,
+                finder,
+                aligner,
+                each,
+                track_ids,
+                straightener=Straightener(finder, may_turn=False, may_stretch=False),
+            )
+            for each in (self._zones, None if mount else slave_zones)
+        )
         self.steering = Steering(pair, calibration, mount)
         self._sight = self.steering.sight
         self._slave_width = USUAL_SLAVE_WIDTH
@@ -167,7 +179,7 @@ class PairWorker:
         for update in updates:
             joint = self._joints.setdefault(update.track, _Joint(update))
             joint.latest = update
-            tracklets.append(joint.look(update, update.final, update.paused))
+            tracklets.append(joint.merged(update, update.final, update.paused))
             if update.final:
                 del self._joints[update.track]
         for track in {*self.steering.aiming.attempts, *self.steering.aiming.captured} - {
@@ -199,19 +211,16 @@ class PairWorker:
                 view for view in joint.close if view.number // NUMBERS_PER_TRACK != views[0].number // NUMBERS_PER_TRACK
             ]
             joint.close = _best(views + others, MAX_VIEWS - EARLY_VIEWS)
-            return joint.look(update, final=False, paused=ending)
+            return joint.merged(update, final=False, paused=ending)
         close_up.alone = True
         box = np.array(views[0].box)
-        assert self.master.bounds is not None
-        return (
-            None
-            if self._zones.cover(box[:2] + box[2:] / 2, self.master.bounds)
-            else replace(update, views=tuple(views))
-        )
+        assert self.master.frame is not None
+        ignored = self._zones.cover(box[:2] + box[2:] / 2, Region(0, 0, *self.master.frame.shown_size))
+        return None if ignored else replace(update, views=tuple(views))
 
     def _in_master(self, view: View, close_up: _CloseUp) -> View:
-        assert self.master.bounds is not None
-        width, box = self.master.bounds.width, np.array(view.box) / self._slave_width
+        assert self.master.frame is not None and self.slave.frame is not None
+        width, box = self.master.frame.shown_size[0], np.array(view.box) / self.slave.frame.shown_size[0]
         size = box[2:] * close_up.sight.span * width
         corner = close_up.sight.to_master(box[:2] + box[2:] / 2) * width - size / 2
         placed = tuple(np.r_[corner, size].tolist())

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from streamwatch.arrays import Image
+from streamwatch.config.cameras import Framing
 from streamwatch.faces.folders import as_typed
 from streamwatch.files import replacing
 from streamwatch.outputs import MARK, VIDEO
@@ -23,16 +24,16 @@ TICKS_PER_SECOND = 1000
 HOLD_SECONDS = 0.3
 
 
-def write_annotated(path: Path, results: Sequence[FileResult]) -> None:
-    """The readable files one after another, at the first one's shape."""
+def write_annotated(path: Path, results: Sequence[FileResult], framing: Framing | None = None) -> None:
+    """The readable files and their video tracks one after another, at the first one's shape."""
     with replacing(path, VIDEO) as temporary, av.open(temporary, "w", format="mp4") as container:
         container.metadata["comment"] = MARK
         stream = container.add_stream("libx264", options={"crf": "21", "preset": "veryfast"})
         assert isinstance(stream, av.VideoStream)
         stream.codec_context.time_base = Fraction(1, TICKS_PER_SECOND)
         size, elapsed, tick = None, 0.0, -1
-        for result in results:
-            for frame, boxes in _frames_with_boxes(result):
+        for result, video_track in ((each, number) for each in results for number in each.video_tracks or [0]):
+            for frame, boxes in _frames_with_boxes(result, video_track or None, framing):
                 if size is None:
                     width = min(max(frame.bounds.width, SMALLEST_WIDTH), LARGEST_WIDTH)
                     size = width // 2 * 2, max(round(width * frame.bounds.height / frame.bounds.width / 2), 1) * 2
@@ -52,10 +53,13 @@ def write_annotated(path: Path, results: Sequence[FileResult]) -> None:
         container.mux(stream.encode())
 
 
-def _frames_with_boxes(result: FileResult) -> Iterator[tuple[Frame, list[tuple[Verdict, Image]]]]:
-    waiting = sorted(result.tracks, key=lambda verdict: -verdict.start)
+def _frames_with_boxes(
+    result: FileResult, video_track: int | None, framing: Framing | None
+) -> Iterator[tuple[Frame, list[tuple[Verdict, Image]]]]:
+    tracks = (verdict for verdict in result.tracks if result.video_track(verdict) == video_track)
+    waiting = sorted(tracks, key=lambda verdict: -verdict.start)
     current: list[Verdict] = []
-    with Footage(result.path) as footage:
+    with Footage(result.path, framing=framing, video_track=video_track) as footage:
         for frame in footage.frames():
             while waiting and waiting[-1].start <= frame.time:
                 current.append(waiting.pop())
@@ -74,7 +78,7 @@ def _drawn(frame: Frame, boxes: list[tuple[Verdict, Image]], size: tuple[int, in
     picture = np.zeros((size[1], size[0], 3), np.uint8)
     picture[:height, :width] = frame.cut(frame.bounds, (width, height))
     for verdict, box in boxes:
-        x, y, box_width, box_height = (box * scale).round().astype(int).tolist()
+        x, y, box_width, box_height = (box * width / frame.shown_size[0]).round().astype(int).tolist()
         colour = COLOURS[verdict.verdict]
         cv2.rectangle(
             picture, (x - 2, y - 2), (x + box_width + 2, y + box_height + 2), colour, 2 if verdict.person else 1

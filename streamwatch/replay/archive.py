@@ -13,17 +13,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from streamwatch.config import Matching
-from streamwatch.config.cameras import Speed
+from streamwatch.config import Matching, Visits
+from streamwatch.config.cameras import Framing, Speed
 from streamwatch.errors import InputError
-from streamwatch.faces.folders import files_under
 from streamwatch.machine import cores
 from streamwatch.matching.recogniser import Recogniser
 from streamwatch.matching.search import Gallery
-from streamwatch.replay.one_file import Progress, Replayer
+from streamwatch.replay.one_file import Replayer
 from streamwatch.replay.pieces import Piece, PieceResult, cut_up, joined, whole
 from streamwatch.replay.results import FileResult, Keep
-from streamwatch.video.footage import SUFFIXES
+from streamwatch.replay.tracking import Progress
 
 CRASHED = "the decoder crashed or ran out of memory"
 FILES_AHEAD = 32
@@ -41,32 +40,28 @@ class Job:
     keep: Keep
     fingerprint: str
     """Of the recogniser."""
+    framing: Framing = field(default_factory=Framing)
+    visits: Visits = field(default_factory=Visits)
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def install(self) -> None:
         recogniser = Recogniser(self.matching, self.speed.provider)
         if recogniser.fingerprint != self.fingerprint:
             raise InputError("a worker has another release, model or encoder than this machine")
-        _replayers[self.token] = Replayer(recogniser, self.gallery, self.keep, self.speed)
+        _replayers[self.token] = self.replayer(recogniser)
+
+    def replayer(self, recogniser: Recogniser) -> Replayer:
+        return Replayer(recogniser, self.gallery, self.keep, self.speed, self.framing, self.visits)
 
     def uninstall(self) -> None:
         _replayers.pop(self.token, None)
 
 
-def footage_in(paths: Sequence[Path]) -> list[Path]:
-    """Each file once. A folder without any video stays in the list, to be reported as unreadable."""
-    found: dict[Path, Path] = {}
-    for path in paths:
-        for file in (path.is_dir() and files_under(path, SUFFIXES)) or [path]:
-            found.setdefault(file.resolve(), file)
-    return list(found.values())
-
-
 def replay_here(files: Sequence[Path], job: Job, recogniser: Recogniser, on_progress: Progress) -> Iterator[FileResult]:
     """`on_progress` is told how many files' worth is done."""
     if len(files) == 1 and (len(pieces := cut_up(whole(files[0]))) == 1 or cores() == 1):
-        replayer = Replayer(recogniser, job.gallery, job.keep, job.speed)
-        yield joined([replayer.replay_piece(piece, on_progress) for piece in pieces], job.keep)
+        replayer = job.replayer(recogniser)
+        yield joined([replayer.replay_piece(piece, on_progress) for piece in pieces], job.keep, job.visits)
         return
     done, alone = 0, False
     while done < len(files):
@@ -107,7 +102,8 @@ def share_out(
         while begun and all(task.done() for task in begun[0][1]) and not _is_plan(begun[0][1][0]):
             path, tasks = begun.popleft()
             try:
-                yield joined([each for task in tasks if isinstance(each := task.result(), PieceResult)], job.keep)
+                finished = [each for task in tasks if isinstance(each := task.result(), PieceResult)]
+                yield joined(finished, job.keep, job.visits)
             except crashes:
                 yield FileResult(path, error=CRASHED)
             done += 1
@@ -142,7 +138,7 @@ def _end_with_parent() -> None:
 
 def _begin(token: str, file: Piece) -> PieceResult | list[Piece]:
     pieces = cut_up(file)
-    return pieces if len(pieces) > 1 else _replay(token, file)
+    return pieces if len(pieces) > 1 else _replay(token, pieces[0])
 
 
 def _replay(token: str, piece: Piece) -> PieceResult:

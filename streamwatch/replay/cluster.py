@@ -13,8 +13,8 @@ from distributed.spill import SpillBuffer
 from streamwatch.addresses import is_local
 from streamwatch.errors import ClusterError, InputError
 from streamwatch.replay.archive import Job, share_out
-from streamwatch.replay.one_file import Progress
 from streamwatch.replay.results import FileResult
+from streamwatch.replay.tracking import Progress
 
 CONNECT_SECONDS, WORKER_SECONDS = 10, 60
 

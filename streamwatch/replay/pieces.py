@@ -1,4 +1,4 @@
-"""Cuts a long file at keyframes, and puts its pieces' results together again.
+"""Cuts a file into its video tracks and those at keyframes, and puts its pieces' results together again.
 
 Where the cuts lie depends on the file alone, so the result does not depend on how many cores or machines share it.
 A piece follows its own tracks on past its end. The next piece finds those faces too, and its copies are dropped.
@@ -7,6 +7,7 @@ A piece follows its own tracks on past its end. The next piece finds those faces
 import math
 from array import array
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -15,9 +16,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamwatch.alerts import visits
+from streamwatch.config import Visits
 from streamwatch.errors import InputError
 from streamwatch.faces.detector import overlaps
-from streamwatch.replay.results import FileResult, Finished, Keep
+from streamwatch.replay.results import FileResult, Finished, Keep, in_track
 from streamwatch.video.footage import Cut, Footage, Gap
 
 PIECE_SECONDS = 60
@@ -34,6 +36,8 @@ class Piece:
     location: Path
     since: Cut | None = None
     until: float = math.inf
+    video_track: int | None = None
+    """In a file with several."""
 
 
 @dataclass
@@ -54,20 +58,35 @@ def whole(path: Path) -> Piece:
 def cut_up(file: Piece, seconds: float = PIECE_SECONDS) -> list[Piece]:
     try:
         with Footage(file.location) as footage:
-            cuts = footage.cuts(seconds)
+            if footage.video_tracks == [1]:
+                return _between(footage.cuts(seconds), file)
+            numbers = footage.video_tracks
     except InputError:
         return [file]
-    ends = [*(cut.time for cut in cuts), math.inf]
-    return [Piece(file.path, file.location, since, until) for since, until in zip([None, *cuts], ends, strict=True)]
+    pieces = []
+    for number in numbers:
+        cuts = []
+        with suppress(InputError), Footage(file.location, video_track=number) as footage:
+            cuts = footage.cuts(seconds)
+        pieces += _between(cuts, Piece(file.path, file.location, video_track=number))
+    return pieces
 
 
-def joined(pieces: Sequence[PieceResult], keep: Keep) -> FileResult:
-    result, repository, offset = pieces[0].body, visits.AlertsInMemory(), pieces[0].last_track
-    if len(pieces) == 1 or result.error:
-        return result
-    matches = [alert.best for alert in result.alerts]
-    for before, each in pairwise(pieces):
-        body = each.body
+def _between(cuts: list[Cut], track: Piece) -> list[Piece]:
+    spans = zip([None, *cuts], [*(cut.time for cut in cuts), math.inf], strict=True)
+    return [Piece(track.path, track.location, since, until, track.video_track) for since, until in spans]
+
+
+def joined(pieces: Sequence[PieceResult], keep: Keep, timing: Visits | None = None) -> FileResult:
+    readable = [each for each in pieces if each.piece.since is None and not each.body.error]
+    if len(pieces) == 1 or not readable:
+        return pieces[0].body
+    first, repository, offset = readable[0].body, visits.AlertsInMemory(timing=timing), 0
+    result = FileResult(first.path, started=first.started, times_estimated=first.times_estimated)
+    result.video_tracks = [each.piece.video_track for each in readable if each.piece.video_track]
+    matches = []
+    for before, each in pairwise([pieces[0], *pieces]):
+        body, (since, until, video_track) = each.body, (each.piece.since, each.piece.until, each.piece.video_track)
         found = [alert.best for alert in body.alerts]
         for track in each.opening:
             if not any(_same_face(track.trail, trail) for trail in before.overrun):
@@ -78,10 +97,11 @@ def joined(pieces: Sequence[PieceResult], keep: Keep) -> FileResult:
         result.trails |= {track + offset: trail for track, trail in body.trails.items()}
         result.counts = {outcome: count + body.counts[outcome] for outcome, count in result.counts.items()}
         result.stranger_scores += body.stranger_scores
-        if body.error and each.piece.since:
-            body.gaps = [
-                Gap(each.piece.since.time, min(each.piece.until, each.piece.since.time + PIECE_SECONDS), "damaged")
-            ]
+        result.assumed += [said for said in body.assumed if said not in result.assumed]
+        if body.error and since:
+            body.gaps = [Gap(since.time, min(until, since.time + PIECE_SECONDS), "damaged", video_track)]
+        elif body.error:
+            result.unread_tracks.append(in_track(video_track, body.error))
         result.gaps += body.gaps
         result.seconds, offset = max(result.seconds, body.seconds), offset + each.last_track
     for match in sorted(matches, key=lambda match: match.start):

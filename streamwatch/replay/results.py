@@ -19,6 +19,7 @@ from streamwatch.verdict import Alert, Verdict
 from streamwatch.video.footage import Gap
 
 LISTED_GAPS = 10
+VIDEO_TRACK = ", video track "
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class FileResult:
     started: datetime | None = None
     times_estimated: bool = False
     gaps: list[Gap] = field(default_factory=list)
+    assumed: list[str] = field(default_factory=list)
+    """What was done to the picture although neither the file nor the user asked for it."""
+    video_tracks: list[int] = field(default_factory=list)
+    """The numbers of those searched, if the file has more than one."""
+    unread_tracks: list[str] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=lambda: {"match": 0, "no_match": 0, "too_poor": 0})
     tracks: list[Verdict] = field(default_factory=list)
@@ -77,12 +83,22 @@ class FileResult:
     def source(self) -> str:
         return as_typed(self.path)
 
+    def source_of(self, video_track: int | None) -> str:
+        """Each video track is a camera of its own, with its own visits."""
+        return self.source + (f"{VIDEO_TRACK}{video_track}" if video_track else "")
+
+    def video_track(self, verdict: Verdict) -> int | None:
+        return int(verdict.source.rpartition(VIDEO_TRACK)[2]) if self.video_tracks else None
+
     @property
     def problems(self) -> list[str]:
         if self.error:
             return [self.error]
         listed, rest = self.gaps[:LISTED_GAPS], self.gaps[LISTED_GAPS:]
-        lines = [f"{position(gap.start)} to {position(gap.end)} not covered: {gap.cause}" for gap in listed]
+        lines = self.unread_tracks + [
+            in_track(gap.video_track, f"{position(gap.start)} to {position(gap.end)} not covered: {gap.cause}")
+            for gap in listed
+        ]
         if rest:
             lines.append(
                 f"{len(rest)} more stretches not covered, {position(sum(g.end - g.start for g in rest))} in all"
@@ -91,7 +107,7 @@ class FileResult:
 
     @property
     def incomplete(self) -> bool:
-        return self.error is not None or any(gap.is_damage for gap in self.gaps)
+        return bool(self.error or self.unread_tracks) or any(gap.is_damage for gap in self.gaps)
 
     def time_of_day(self, seconds: float) -> datetime | None:
         return self.started and self.started + timedelta(seconds=seconds)
@@ -101,7 +117,9 @@ class FileResult:
 
     def fields(self, verdict: Verdict) -> dict[str, Any]:
         seen = self.time_of_day(verdict.start)
-        return verdict.fields() | {"seen_at": seen and iso(seen.timestamp()), "times_estimated": self.times_estimated}
+        place = {"source": self.source, "video_track": self.video_track(verdict)} if self.video_tracks else {}
+        times = {"seen_at": seen and iso(seen.timestamp()), "times_estimated": self.times_estimated}
+        return verdict.fields() | place | times
 
 
 def result_of(path: Path, seconds: float, tracklets: Iterable[Tracklet], matcher: Matcher, keep: Keep) -> FileResult:
@@ -113,6 +131,10 @@ def result_of(path: Path, seconds: float, tracklets: Iterable[Tracklet], matcher
             result.count(Finished(verdicts, [], array("d")), keep)
     result.close(repository)
     return result
+
+
+def in_track(video_track: int | None, text: str) -> str:
+    return f"video track {video_track}: {text}" if video_track else text
 
 
 def position(seconds: float) -> str:

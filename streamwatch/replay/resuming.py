@@ -23,6 +23,9 @@ class _Kept(msgspec.Struct):
     started: datetime | None
     times_estimated: bool
     gaps: list[Gap]
+    assumed: list[str]
+    unread_tracks: list[str]
+    video_tracks: list[int]
     alerts: list[Alert]
     counts: dict[str, int]
 
@@ -30,7 +33,14 @@ class _Kept(msgspec.Struct):
 class Journal:
     def __init__(self, folder: Path, job: Job) -> None:
         """What was kept for another gallery, model or settings is deleted."""
-        settings = job.fingerprint, job.matching.method, job.matching.false_alert_rate, job.speed, job.keep
+        settings: tuple[object, ...] = (
+            job.fingerprint,
+            job.matching.method,
+            job.matching.false_alert_rate,
+            job.speed,
+            job.keep,
+        )
+        settings += job.framing, job.visits
         self._folder, self._job = folder, _digest(settings, job.gallery.names, job.gallery.features.tobytes())
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

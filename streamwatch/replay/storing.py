@@ -20,4 +20,5 @@ def store_alerts(store: Store, result: FileResult) -> None:
         repository = StoredAlerts(connection, REPLAY_NODE, routing=None)
         for best in (alert.best for alert in result.alerts):
             times = {key: getattr(best, key) + origin for key in ("start", "end", "box_time")}
-            visits.record(replace(best, source=as_typed(result.path.resolve()), **times), repository)
+            source = as_typed(result.path.resolve()) + best.source.removeprefix(result.source)
+            visits.record(replace(best, source=source, **times), repository)

@@ -16,10 +16,13 @@ from streamwatch.ptz import geometry
 from streamwatch.ptz.mount import Mount
 from streamwatch.ptz.pair import PairWorker
 from streamwatch.ptz.steering import Steering, Tally
+from streamwatch.tracking.straightening import Straightener
 from streamwatch.tracking.worker import Worker
 from streamwatch.tracklet import Tracklet
 from streamwatch.video import live
+from streamwatch.video.faults import FAULTS, Fault, PictureCheck
 from streamwatch.video.reader import Inbox, Reader
+from streamwatch.video.skipping import Need
 from streamwatch.video.zones import Zones
 
 REPORT_SECONDS = 0.5
@@ -50,6 +53,14 @@ def assignments(config: Config) -> list[Assignment]:
     return [*(Assignment([camera], config.speed) for camera in cameras.values()), *paired]
 
 
+def assumptions(feed: live.Feed, worker: Worker) -> list[str]:
+    """What is done to a camera's picture although nobody asked for it."""
+    said = worker.straightener.assumptions if worker.straightener else []
+    if feed.video_tracks > 1 and feed.camera.video_track is None:
+        said.append(f"only the first of its {feed.video_tracks} video tracks is watched; see video_track")
+    return said
+
+
 @dataclass
 class CameraReport:
     """The counts are totals since the process began."""
@@ -58,6 +69,8 @@ class CameraReport:
     counts: live.Counts = field(default_factory=live.Counts)
     analysed: int = 0
     faces: int = 0
+    fault: Fault | None = None
+    assumed: str | None = None
 
 
 @dataclass
@@ -107,11 +120,13 @@ class _Watch:
                 [self._pair.master_need, self._pair.slave_need],
             )
         else:
-            self._workers = [Worker(cameras[0].name, finder, Aligner(), zones[0], track_ids)]
+            straightener = Straightener.within(cameras[0].framing, finder)
+            self._workers = [Worker(cameras[0].name, finder, Aligner(), zones[0], track_ids, straightener=straightener)]
             needs = [self._workers[0].need]
         self._readers = [
             Reader(each, assignment.speed, need, self._inbox) for each, need in zip(cameras, needs, strict=True)
         ]
+        self._checks = [PictureCheck() for _ in cameras]
 
     def run(self) -> None:
         for reader in self._readers:
@@ -128,6 +143,8 @@ class _Watch:
                 if stepped or (self._readers[0].trouble and self._inbox.empty()):
                     self._finish()
                     self._to_wall_clock = time.time() - time.monotonic()
+                    if straightener := self._workers[0].straightener:
+                        straightener.reconsider()
         self._finish()
 
     @property
@@ -149,6 +166,10 @@ class _Watch:
                 self._send(
                     (self._pair.process_master if reader is self._readers[0] else self._pair.process_slave)(frame)
                 )
+            number = self._readers.index(reader)
+            self._checks[number].see(frame)
+            if any(track.has_moved for track in self._workers[number].seen):
+                self._checks[number].clear()
         if self._pair:
             self._send(self._pair.steer(time.monotonic()))
 
@@ -160,10 +181,17 @@ class _Watch:
             self._pipe.send(tracklet.later_by(self._to_wall_clock))
 
     def _report(self) -> Report:
-        cameras = [
-            CameraReport(reader.trouble, reader.feed.counts, worker.frames_analysed, worker.faces_seen)
-            for reader, worker in zip(self._readers, self._workers, strict=True)
-        ]
+        cameras = []
+        for reader, worker, check in zip(self._readers, self._workers, self._checks, strict=True):
+            if reader.trouble or reader.feed.need() is Need.NOTHING:
+                check.clear()
+            fault: Fault | None = "unanalysed" if reader.blind else check.fault
+            trouble, assumed = FAULTS[fault] if fault else reader.trouble, "; ".join(assumptions(reader.feed, worker))
+            cameras.append(
+                CameraReport(
+                    trouble, reader.feed.counts, worker.frames_analysed, worker.faces_seen, fault, assumed or None
+                )
+            )
         return Report(cameras, _steering_report(self._pair.steering) if self._pair else None)
 
 

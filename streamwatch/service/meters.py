@@ -8,6 +8,7 @@ from collections import deque
 from streamwatch import metrics
 from streamwatch.service.camera import CameraReport, SteeringReport
 from streamwatch.transport.wire import CameraDetails
+from streamwatch.video.faults import FAULTS
 
 log = logging.getLogger(__name__)
 RATE_REPORTS, RECENT_TRACKS = 20, 200
@@ -18,6 +19,7 @@ class CameraMeter:
     def __init__(self, name: str) -> None:
         self.name, self._last = name, CameraReport()
         self._newest_frame, self._delay = time.monotonic(), 0.0
+        self._troubled_since: float | None = time.time()
         self._received: deque[tuple[float, int]] = deque(maxlen=RATE_REPORTS)
         self._eye_distances: deque[float] = deque(maxlen=RECENT_TRACKS)
         metrics.FRAME_AGE.labels(name).set_function(lambda: time.monotonic() - self._newest_frame)
@@ -33,6 +35,8 @@ class CameraMeter:
     def remove(self) -> None:
         for gauge in metrics.CAMERA_UP, metrics.FRAME_AGE:
             gauge.remove(self.name)
+        for fault in FAULTS:
+            metrics.CAMERA_FAULT.remove(self.name, fault)
 
     def track_ended(self, eye_distance: float) -> None:
         metrics.EYE_DISTANCE.labels(self.name).observe(eye_distance)
@@ -42,7 +46,12 @@ class CameraMeter:
         name, last, counts = self.name, self._last, report.counts
         if report.trouble != last.trouble:
             log.log(logging.WARNING if report.trouble else logging.INFO, "Camera %s: %s", name, report.trouble or "up")
+        if report.assumed and report.assumed != last.assumed:
+            log.info("Camera %s: %s", name, report.assumed)
+        self._troubled_since = (self._troubled_since or time.time()) if report.trouble else None
         metrics.CAMERA_UP.labels(name).set(report.trouble is None)
+        for fault in FAULTS:
+            metrics.CAMERA_FAULT.labels(name, fault).set(report.fault == fault)
         metrics.FRAMES_RECEIVED.labels(name).inc(counts.received - last.counts.received)
         metrics.FRAMES_DECODED.labels(name).inc(counts.decoded - last.counts.decoded)
         metrics.FRAMES_ANALYSED.labels(name).inc(report.analysed - last.analysed)
@@ -59,7 +68,8 @@ class CameraMeter:
         low, middle, high = statistics.quantiles(sizes * 2, method="inclusive") if sizes else (0, 0, 0)
         rate = (after - before) / max(until - since, 1)
         trouble = self._last.trouble and self._last.trouble[:LONGEST_TROUBLE]
-        return CameraDetails(trouble, rate, self._delay, len(sizes), (low, middle, high), steering)
+        state = self._last.fault, self._troubled_since, self._last.assumed
+        return CameraDetails(trouble, rate, self._delay, len(sizes), (low, middle, high), steering, *state)
 
 
 class SteeringMeter:

@@ -1,4 +1,4 @@
-"""Keeps the best and most different views of a track, and says when they are worth another look."""
+"""Keeps the best and most different views of a track, and says when they are worth another update."""
 
 import math
 from dataclasses import dataclass
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from streamwatch.faces.aligner import Aligner
-from streamwatch.faces.picture import Picture
 from streamwatch.faces.quality import promise, turn
 from streamwatch.faces.views import Crop, crop
 from streamwatch.tracking.tracker import Track
-from streamwatch.tracklet import MAX_VIEWS, Tracklet, View
+from streamwatch.tracklet import MAX_VIEWS, Box, Tracklet, View
+from streamwatch.video.frame import Frame
 
 EARLY_VIEWS = 3
 """Views in an update before the last. Each one costs the matcher a pass of the encoder."""
@@ -30,6 +30,7 @@ class _Candidate:
     promise: float
     turn: float
     large: bool
+    box: Box
     crop: Crop | None = None
     view: View | None = None
 
@@ -53,25 +54,24 @@ class Selection:
         self._paused = False
         self._sent_time = track.start
 
-    def offer(self, picture: Picture) -> None:
-        """Consider the track's newest detection, which was made in `picture`."""
-        face = self._track.face
-        newcomer = _Candidate(
-            self._track.detections, self._track.end, promise(face), turn(face.points), face.size > LARGE_FACE
-        )
+    def offer(self, frame: Frame) -> None:
+        """Consider the track's newest detection, which was made in `frame`."""
+        track, face = self._track, self._track.face
+        large, box = face.size > LARGE_FACE, frame.as_shown(face.box)
+        newcomer = _Candidate(track.detections, track.end, promise(face), turn(face.points), large, box)
         every = [*self._kept, newcomer]
         self._kept = self._best(
             every, LARGE_FACE_VIEWS if sum(each.large for each in every) >= LARGE_FACE_VIEWS else MAX_VIEWS
         )
         if newcomer in self._kept:
-            newcomer.crop = crop(picture, face)
+            newcomer.crop = crop(frame, face)
 
     def update(self) -> Tracklet | None:
         """A tracklet, if the views have become clearly better than those last sent."""
         if len(self._kept) < EARLY_VIEWS:
             return None
         total = sum(sorted(candidate.promise for candidate in self._kept)[-EARLY_VIEWS:])
-        # Someone who stays gets one look with every view, and does not wait for the track to end.
+        # Someone who stays gets one update with every view, and does not wait for the track to end.
         settled = self._track.end - self._sent_time > SETTLE_SECONDS
         if not settled and total < GROWTH * self._sent_promise:
             return self._reminder()
@@ -110,7 +110,9 @@ class Selection:
         views = []
         for candidate in chosen:
             assert candidate.crop is not None
-            candidate.view = candidate.view or candidate.crop.measured(self._aligner, candidate.number, candidate.time)
+            if candidate.view is None:
+                view = candidate.crop.measured(self._aligner, candidate.number, candidate.time)
+                candidate.view = replace(view, box=candidate.box)
             views.append(candidate.view)
         track, number = self._track, self._sent.update + 1 if self._sent else 1
         self._sent = Tracklet(self._source, track.id, number, final, track.start, track.end, tuple(views))

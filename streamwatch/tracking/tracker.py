@@ -30,7 +30,12 @@ class Track:
     detections: int = 1
     velocity: Floats = field(default_factory=lambda: np.zeros(2))
     pace: Floats = field(default_factory=lambda: np.zeros(2))
-    """The velocity over about the last second, for looking further ahead."""
+    """The velocity over about the last second, for predicting further ahead."""
+
+    @property
+    def has_moved(self) -> bool:
+        """Of late, and by more than the detector wavers."""
+        return self.detections > 3 and float(np.hypot(*self.pace)) > 0.2 * self.face.size
 
     def expected_box(self, time: float) -> Floats:
         box = self.face.box.copy()

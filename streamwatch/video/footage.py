@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from stat import S_ISREG
 from types import TracebackType
@@ -10,22 +11,17 @@ from typing import NamedTuple, Self
 
 import av
 
-from streamwatch.config.cameras import Speed
+from streamwatch.config.cameras import Framing, Speed
 from streamwatch.errors import InputError
-from streamwatch.video.decoding import MAX_FRAME_PIXELS, TOO_LARGE, Decoder, Packet, hardware
+from streamwatch.video.decoding import MAX_FRAME_PIXELS, TOO_LARGE, Decoder, Packet, camera_tracks, hardware, open_video
 from streamwatch.video.frame import Frame
-from streamwatch.video.skipping import ASSUMED_RATE, Dozer, Need, Undecoded
-from streamwatch.video.zones import Zones
+from streamwatch.video.geometry import declared
+from streamwatch.video.skipping import Need, Skipper, Undecoded
+from streamwatch.video.timestamps import ASSUMED_RATE, LONGEST_PAUSE, FileClock
 
-SUFFIXES = frozenset(
-    {".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg"}
-    | {".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"}
-)
-TEXT_FORMATS = ("tty", "bin")
+TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")
 INDEXED_FORMATS = ("mov,", "matroska,")
 MAX_CUTS = 10_000
-LONGEST_PAUSE = 2.5
-"""Seconds without a frame that are reported as a hole."""
 END_TOLERANCE = 0.5
 MAX_READ_ERRORS = 1000
 
@@ -35,6 +31,8 @@ class Gap:
     start: float
     end: float
     cause: str
+    video_track: int | None = None
+    """In a file with several."""
 
     @property
     def is_damage(self) -> bool:
@@ -47,31 +45,43 @@ class Cut(NamedTuple):
     pts: int
 
 
+class _Picture(NamedTuple):
+    content: av.VideoFrame | Undecoded
+    stamp: float | None
+    damaged: bool
+    losses: int
+
+
 class Footage:
-    def __init__(self, path: Path, speed: Speed | None = None) -> None:
-        self._speed = speed or Speed()
+    def __init__(
+        self, path: Path, speed: Speed | None = None, framing: Framing | None = None, video_track: int | None = None
+    ) -> None:
+        """Reads one video track: the first, unless another is named."""
+        self._speed, self._framing = speed or Speed(), framing
         device = hardware(self._speed.hardware_decoder)
         try:
             status = path.stat()
             if path.is_dir():
+                next(path.iterdir(), None)
                 raise InputError("the folder holds no video files")
             if not S_ISREG(status.st_mode) or not status.st_size:
                 raise InputError("the file is empty" if S_ISREG(status.st_mode) else "not a regular file")
             # A playlist posing as a video must not make FFmpeg call out.
-            options = {"protocol_whitelist": "file", "max_pixels": str(MAX_FRAME_PIXELS)}
-            self._container = av.open(f"file:{path}", options=options, metadata_errors="replace", hwaccel=device)
+            self._container = open_video(f"file:{path}", {"protocol_whitelist": "file"}, hwaccel=device)
         except OSError as error:
-            raise InputError(error.strerror) from None
+            broken = isinstance(error, FileNotFoundError) and path.is_symlink()
+            raise InputError("the link leads nowhere; is its disk mounted?" if broken else error.strerror) from None
         except av.FFmpegError:
             raise InputError(_why_unreadable(path)) from None
         try:
-            self._stream = self._video_stream()
+            self.video_tracks = list(camera_tracks(self._container))
+            self.stream = self._video_stream(video_track)
         except InputError:
             self._container.close()
             raise
         self._size = status.st_size
         self.times_estimated = av.format.Flags.no_timestamps in av.format.Flags(self._container.format.flags)
-        self._rate = float(self._stream.guessed_rate or ASSUMED_RATE)
+        self.rate = float(self.stream.guessed_rate or ASSUMED_RATE)
         self.recorded = self._container.metadata.get("creation_time")
         self.gaps: list[Gap] = []
         self.progress = 0.0
@@ -89,42 +99,35 @@ class Footage:
         """Every frame that decodes, damaged ones too, timed from the start of the file."""
         return (moment for moment in self.moments(lambda: Need.EVERY_FRAME) if isinstance(moment, Frame))
 
-    def moments(
-        self, need: Callable[[], Need], zones: Zones | None = None, since: Cut | None = None
-    ) -> Iterator[Frame | float]:
+    def moments(self, need: Callable[[], Need], since: Cut | None = None) -> Iterator[Frame | float]:
         """The same, with only its time in place of a frame that was not needed."""
-        dozer = Dozer(self._stream, self._speed, zones)
-        decoder, time_base = dozer.decoder, self._stream.time_base
-        origin, time, step, count = self._origin(), None, 1 / self._rate, 0
-        losses, was_damaged = 0, False
+        skipper, clock = Skipper(self.stream, self._speed), FileClock(self._origin(), self.rate, since and since.time)
+        decoder, count, losses, was_damaged = skipper.decoder, 0, 0, False
         if since:
-            self._container.seek(since.pts, stream=self._stream)
+            self._container.seek(since.pts, stream=self.stream)
             decoder.restart()
-            time = since.time - step
-        for packet in self._packets(decoder):
-            for picture in dozer.feed(packet, need()):
-                if since and picture.pts is not None and picture.pts < since.pts:
-                    continue
-                previous, time = time, 0.0 if time is None else time + step
-                if self.times_estimated or picture.pts is None or time_base is None:
-                    self.times_estimated |= count == 0
-                else:
-                    stamp = picture.pts * time_base.numerator / time_base.denominator
-                    if origin is None or stamp - origin < time - LONGEST_PAUSE:
-                        origin = stamp - time  # The clock was reset, as in files joined end to end.
-                    time = max(stamp - origin, previous or 0)
-                if decoder.damaged or was_damaged or decoder.losses > losses:
-                    self._note(previous or 0, time, "damaged")
-                elif time - (previous or 0) > max(LONGEST_PAUSE, 3 * step):
-                    self._note(previous or 0, time, "no frames")
-                if previous is not None and time > previous:
-                    step += (min(time - previous, 10 * step) - step) / 4
-                count, losses, was_damaged = count + 1, decoder.losses, decoder.damaged
-                self.seconds = time + step
-                yield time if isinstance(picture, Undecoded) else Frame(picture, time, self._stream.sample_aspect_ratio)
+        for picture, following in pairwise(chain(self._pictures(skipper, need, since), [None])):
+            assert picture is not None
+            self.times_estimated |= picture.stamp is None and count == 0
+            previous, step = clock.time or 0, clock.step
+            time = clock.advance(picture.stamp, following.stamp if following else None)
+            if picture.damaged or was_damaged or picture.losses > losses:
+                self._note(previous, time, "damaged")
+            elif time - previous > max(LONGEST_PAUSE, 3 * step):
+                self._note(previous, time, "no frames")
+            count, losses, was_damaged = count + 1, picture.losses, picture.damaged
+            self.seconds = time + clock.step
+            if isinstance(picture.content, Undecoded):
+                yield time
+            else:
+                yield Frame(
+                    picture.content, time, declared(picture.content, self.stream.sample_aspect_ratio, self._framing)
+                )
+        step = clock.step
         if not count:
             raise InputError(f"no frame could be decoded: it is damaged, or {TOO_LARGE}")
-        promised = self._promised_seconds()
+        is_preview = count == 1 and len(self.video_tracks) > 1
+        promised = 0 if is_preview else self._promised_seconds()
         if promised > self.seconds + max(END_TOLERANCE, 2 * step):
             self._note(self.seconds, promised, "cut short")
         elif decoder.damaged:
@@ -132,13 +135,13 @@ class Footage:
 
     def cuts(self, seconds: float) -> list[Cut]:
         """Keyframes about `seconds` apart. Only a file with an index can be entered in the middle with certainty."""
-        origin, time_base, cuts = self._origin(), self._stream.time_base, list[Cut]()
+        origin, time_base, cuts = self._origin(), self.stream.time_base, list[Cut]()
         if not self._container.format.name.startswith(INDEXED_FORMATS) or origin is None or time_base is None:
             return []
         for number in range(1, min(round(self._promised_seconds() / seconds), MAX_CUTS)):
             try:
-                self._container.seek(round((origin + number * seconds) / time_base), stream=self._stream)
-                packet = next(self._container.demux(self._stream))
+                self._container.seek(round((origin + number * seconds) / time_base), stream=self.stream)
+                packet = next(self._container.demux(self.stream))
             except av.FFmpegError:
                 break
             if packet.is_keyframe and packet.pts is not None:
@@ -147,11 +150,26 @@ class Footage:
                     cuts.append(cut)
         return cuts
 
-    def _video_stream(self) -> av.VideoStream:
-        streams = [s for s in self._container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
-        if not streams or self._container.format.name in TEXT_FORMATS:
+    def holds_moving_pictures(self) -> bool:
+        """FFmpeg also opens a photo as a video, of one frame."""
+        return len(list(islice(self.frames(), 2))) == 2
+
+    def _pictures(self, skipper: Skipper, need: Callable[[], Need], since: Cut | None) -> Iterator[_Picture]:
+        decoder, time_base = skipper.decoder, None if self.times_estimated else self.stream.time_base
+        for packet in self._packets(decoder):
+            for picture in skipper.feed(packet, need()):
+                if picture.pts is None or time_base is None:
+                    yield _Picture(picture, None, decoder.damaged, decoder.losses)
+                elif not since or picture.pts >= since.pts:
+                    stamp = picture.pts * time_base.numerator / time_base.denominator
+                    yield _Picture(picture, stamp, decoder.damaged, decoder.losses)
+
+    def _video_stream(self, number: int | None) -> av.VideoStream:
+        if not self.video_tracks or self._container.format.name in TEXT_FORMATS:
             raise InputError("holds no video")
-        stream = streams[0]
+        if number is not None and number not in self.video_tracks:
+            raise InputError(f"has no video track {number}")
+        stream = self._container.streams.video[(number or self.video_tracks[0]) - 1]
         if stream.codec_context is None:
             raise InputError("its video codec is not supported")
         if stream.width * stream.height > MAX_FRAME_PIXELS:
@@ -161,7 +179,7 @@ class Footage:
     def _packets(self, decoder: Decoder) -> Iterator[Packet]:
         for _ in range(MAX_READ_ERRORS):
             try:
-                for packet in self._container.demux(self._stream):
+                for packet in self._container.demux(self.stream):
                     self.progress = max(self.progress, (packet.pos or 0) / self._size)
                     yield packet
                 return
@@ -169,11 +187,11 @@ class Footage:
                 decoder.lose()
 
     def _origin(self) -> float | None:
-        start = self._stream.start_time
-        return None if start is None or self._stream.time_base is None else float(start * self._stream.time_base)
+        start = self.stream.start_time
+        return None if start is None or self.stream.time_base is None else float(start * self.stream.time_base)
 
     def _promised_seconds(self) -> float:
-        stream = self._stream
+        stream = self.stream
         if self.times_estimated or stream.time_base is None:
             return 0
         if self._container.format.name == "avi":  # Its duration is worked out from the bytes that are left.

@@ -1,41 +1,34 @@
-"""One connection to a live source: RTSP, MJPEG over HTTP, a webcam, or a file played in real time."""
+"""One live source: RTSP, MJPEG or FLV over HTTP, a webcam, or a file played in real time."""
 
 import math
-import re
+import queue
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
-from urllib.parse import quote, unquote
 
 import av
 
 from streamwatch.config.cameras import Camera, Speed
 from streamwatch.errors import InputError
-from streamwatch.video.decoding import MAX_FRAME_PIXELS, hardware
+from streamwatch.video.connecting import STREAM_ENDED, SourceError, explained, opened
+from streamwatch.video.decoding import Packet, camera_tracks
 from streamwatch.video.footage import Footage
 from streamwatch.video.frame import Frame
-from streamwatch.video.skipping import Dozer, Need, Undecoded
-from streamwatch.video.zones import Zones
+from streamwatch.video.geometry import declared
+from streamwatch.video.skipping import Need, Skipper, Undecoded
+from streamwatch.video.timestamps import LiveClock
 
-OPEN_SECONDS, READ_SECONDS = 4, 3
 STALE_LAG, MAX_LAG = 1.5, 2.5
-CATCH_UP_SECONDS = 3.0
-CLOCK_DRIFT = 0.001
-LOGIN_IN_URL = re.compile(r"(\w+://)(?!\[|[^/:@]+:\d+/)([^/:@]*)(?::(.*))?@([^@]+)", re.DOTALL)
-WRONG_LOGIN = "the camera refuses the username or password"
-ADVICE = {
-    av.error.HTTPUnauthorizedError: WRONG_LOGIN,
-    av.error.HTTPForbiddenError: "the camera does not let this user see the stream",
-    av.error.HTTPNotFoundError: "the camera has no stream at this path",
-    av.error.HTTPBadRequestError: "the camera has no stream at this path",
-    av.error.ExitError: "the camera does not answer",
-    av.error.InvalidDataError: "the camera does not answer, or not with video",
-}
-
-
-class SourceError(Exception):
-    """Its text never holds the source's address, which may hold a password."""
+"""Seconds for which a packet has waited when its picture is no longer analysed, and when it is no longer decoded."""
+KEYFRAME_PATIENCE = 3.0
+WAITING_PACKETS = 600
+LONGEST_REORDER = 1.0
+TICKS_PER_SECOND = 90_000
+UNTIMED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe")
 
 
 @dataclass
@@ -55,126 +48,127 @@ class Feed:
     counts: Counts = field(default_factory=Counts)
     need: Callable[[], Need] = lambda: Need.EVERY_FRAME
     busy: Callable[[], bool] = lambda: False
+    video_tracks: int = 1
+    """How many the source has."""
+    blind_since: float | None = None
+    """Since when packets have come without giving a picture in time."""
 
 
-class StreamClock:
-    """Puts a stream's timestamps on the monotonic clock, by the packet that arrived soonest."""
-
-    def __init__(self) -> None:
-        self.offset = math.inf
-        self._updated = self._on_time = 0.0
-
-    def lag(self, stamp: float, now: float) -> float:
-        self.offset = min(self.offset + CLOCK_DRIFT * (now - self._updated), now - stamp)
-        self._updated = now
-        if now - stamp - self.offset <= MAX_LAG:
-            self._on_time = now
-        elif now - self._on_time > MAX_LAG + CATCH_UP_SECONDS:
-            self.offset = now - stamp  # Skipping has not helped, so it is the camera's clock that jumped.
-        return now - stamp - self.offset
-
-
-def frames(feed: Feed) -> Iterator[Frame | None]:
+def frames(feed: Feed) -> Generator[Frame | None, None, None]:
     """Whole frames, timed on the monotonic clock, with None as a sign of life between them.
 
     Ends only when a file does; a camera raises `SourceError`.
     """
-    camera, reason = feed.camera, "the stream ended"
+    camera = feed.camera
     try:
         if not camera.scheme and not Path(camera.source).is_char_device():
             yield from _played(feed)
             return
-        with _open(camera, feed.speed) as container:
-            if not container.streams.video or container.streams.video[0].codec_context is None:
-                raise InputError("the source holds no video that can be decoded")
-            yield from _received(container, feed)
-    except InputError as error:
-        reason = str(error)
-    except av.FFmpegError as error:
-        reason = ADVICE.get(type(error), str(error.strerror))
-    except OSError as error:
-        reason = str(error.strerror)
+        while True:
+            with opened(camera, feed.speed) as container:
+                yield from received(container, feed)
+    except (InputError, av.FFmpegError, OSError) as error:
+        reason, feed.blind_since = explained(error, camera), None
     # Raised out here, so that FFmpeg's error, which quotes the address, is not kept as its context.
     raise SourceError(reason)
 
 
-def address(camera: Camera) -> str:
-    scheme, separator, rest = camera.source.partition("://")
-    username, password = camera.username, camera.secret()
-    if login := LOGIN_IN_URL.fullmatch(camera.source):
-        rest = login[4]
-        if username is None:
-            username, password = unquote(login[2]), unquote(login[3] or "")
-    credentials = "" if username is None else f"{quote(username, safe='')}:{quote(password, safe='')}@"
-    return scheme.lower() + separator + credentials + rest
-
-
-def _open(camera: Camera, speed: Speed) -> av.container.InputContainer:
-    # Probing for longer would only delay the first frame.
-    options = {"analyzeduration": "100000", "max_pixels": str(MAX_FRAME_PIXELS)}
-    timeout, device = (OPEN_SECONDS, READ_SECONDS), hardware(speed.hardware_decoder)
-    if not camera.scheme:
-        wanted = {"video_size": camera.webcam_size, "input_format": camera.webcam_format}
-        options |= {key: value for key, value in wanted.items() if value}
-        return av.open(camera.source, "r", format="v4l2", options=options, timeout=timeout, hwaccel=device)
-    if camera.scheme.startswith("rtsp"):
-        options |= {"allowed_media_types": "video", "buffer_size": str(4 << 20)}
-        options |= (
-            {"rtsp_flags": "prefer_tcp"}
-            if camera.rtsp_transport == "auto"
-            else {"rtsp_transport": camera.rtsp_transport}
-        )
-    else:
-        # MJPEG carries no times of its own, and a playlist must not lead to other hosts.
-        options |= {"use_wallclock_as_timestamps": "1", "format_whitelist": "mpjpeg,mjpeg,jpeg_pipe"}
-    return av.open(address(camera), "r", options=options, timeout=timeout, hwaccel=device, metadata_errors="replace")
-
-
-def _received(container: av.container.InputContainer, feed: Feed) -> Iterator[Frame | None]:
-    stream, clock, counts = container.streams.video[0], StreamClock(), feed.counts
-    dozer, skipping, latest = Dozer(stream, feed.speed, Zones(feed.camera.ignore)), False, -math.inf
-    decoder, independent = dozer.decoder, stream.codec_context.codec.intra_only
-    for packet in container.demux(stream):
-        if not packet.size:
-            continue
-        stamp = packet.pts if packet.dts is None else packet.dts
-        lag = 0 if stamp is None else clock.lag(float(stamp * packet.time_base), time.monotonic())
-        skipping = lag > MAX_LAG or (feed.busy() if independent else skipping and not packet.is_keyframe)
-        if skipping:
-            counts.slow += 1
-            continue
-        counts.received += 1
-        losses = decoder.losses
-        for picture in dozer.feed(packet, feed.need()):
-            if isinstance(picture, Undecoded):
-                continue
-            counts.decoded += 1
-            if decoder.damaged:
-                counts.damaged += 1
-            elif lag > STALE_LAG:  # Decoding alone catches up without waiting for a keyframe.
+def received(container: av.container.InputContainer, feed: Feed) -> Iterator[Frame | None]:
+    """Returns when it is time to connect again, which makes a camera send a keyframe."""
+    tracks, counts = camera_tracks(container), feed.counts
+    feed.video_tracks, stream = len(tracks), tracks.get(feed.camera.video_track or min(tracks, default=0))
+    if stream is None or stream.codec_context is None:
+        raise InputError(f"the source holds no video {'track of that number' if tracks else 'that can be decoded'}")
+    skipper, dropping, had_pictures, latest = Skipper(stream, feed.speed), False, False, -math.inf
+    decoder, independent = skipper.decoder, stream.codec_context.codec.intra_only
+    with closing(_arrivals(container, stream)) as arrivals:
+        for packet, arrival in arrivals:
+            feed.blind_since, lag = feed.blind_since or arrival, time.monotonic() - arrival
+            if had_pictures and (decoder.damaged or dropping) and arrival - feed.blind_since > KEYFRAME_PATIENCE:
+                return
+            dropping = lag > MAX_LAG or (feed.busy() if independent else dropping and not packet.is_keyframe)
+            if dropping:
                 counts.slow += 1
-            else:
-                now = time.monotonic()
-                seen = now if picture.pts is None else float(picture.pts * packet.time_base) + clock.offset
-                latest = max(min(seen, now), latest)
-                yield Frame(picture, latest, stream.sample_aspect_ratio)
-        counts.damaged += decoder.losses - losses
-        if not decoder.damaged:
-            counts.newest = time.monotonic() - lag
+                yield None
+                continue
+            counts.received += 1
+            losses, need = decoder.losses, feed.need()
+            for picture in skipper.feed(packet, need):
+                if isinstance(picture, Undecoded):
+                    continue
+                counts.decoded += 1
+                if decoder.damaged:
+                    counts.damaged += 1
+                elif lag > STALE_LAG:  # Decoding alone catches up without waiting for a keyframe.
+                    counts.slow += 1
+                else:
+                    seen = arrival if picture.pts is None else picture.pts / TICKS_PER_SECOND
+                    had_pictures, latest = True, max(min(seen, arrival), latest)
+                    yield Frame(picture, latest, declared(picture, stream.sample_aspect_ratio, feed.camera.framing))
+            counts.damaged += decoder.losses - losses
+            if need is Need.NOTHING or (had_pictures and not decoder.damaged and lag <= STALE_LAG):
+                counts.newest, feed.blind_since = arrival, None
             yield None
+    raise InputError(STREAM_ENDED)
+
+
+def _arrivals(
+    container: av.container.InputContainer, stream: av.VideoStream
+) -> Generator[tuple[Packet, float], None, None]:
+    """Each packet with the time at which it came. A thread does nothing but wait for them, so how long one has lain
+    since says how far behind we are, whatever the camera's clock does."""
+    waiting: queue.Queue[tuple[Packet, float] | Exception | None] = queue.Queue(WAITING_PACKETS)
+    closed = threading.Event()
+
+    def read() -> None:
+        clock, untimed = LiveClock(), container.format.name in UNTIMED_FORMATS
+        try:
+            for packet in container.demux(stream):
+                if closed.is_set():
+                    return
+                if packet.size:
+                    waiting.put((packet, _restamp(packet, clock, untimed)))
+            waiting.put(None)
+        except Exception as error:
+            waiting.put(error)
+
+    thread = threading.Thread(target=read, name="demux", daemon=True)
+    thread.start()
+    try:
+        while (item := waiting.get()) is not None:
+            if isinstance(item, Exception):
+                raise item
+            yield item
+    finally:
+        closed.set()
+        while thread.is_alive():  # The container must not be closed under it.
+            with suppress(queue.Empty):
+                waiting.get_nowait()
+            thread.join(0.01)
+
+
+def _restamp(packet: Packet, clock: LiveClock, untimed: bool) -> float:
+    """Gives the packet times on the monotonic clock, and returns that of its arrival."""
+    arrival, stamp = time.monotonic(), packet.pts if packet.dts is None else packet.dts
+    decoded = clock.advance(None if untimed or stamp is None else float(stamp * packet.time_base), arrival)
+    reorder = 0 if stamp is None or packet.pts is None else float((packet.pts - stamp) * packet.time_base)
+    shown = decoded + (reorder if 0 < reorder < LONGEST_REORDER else 0)
+    packet.time_base, packet.duration = Fraction(1, TICKS_PER_SECOND), 0
+    packet.dts, packet.pts = round(decoded * TICKS_PER_SECOND), round(shown * TICKS_PER_SECOND)
+    return arrival
 
 
 def _played(feed: Feed) -> Iterator[Frame | None]:
-    with Footage(Path(feed.camera.source), feed.speed) as footage:
-        started, counts = time.monotonic(), feed.counts
-        for moment in footage.moments(feed.need, Zones(feed.camera.ignore)):
+    camera = feed.camera
+    with Footage(Path(camera.source), feed.speed, camera.framing, camera.video_track) as footage:
+        started, counts, feed.video_tracks = time.monotonic(), feed.counts, len(footage.video_tracks)
+        for moment in footage.moments(feed.need):
             due = started + (moment.time if isinstance(moment, Frame) else moment)
             while (wait := due - time.monotonic()) > 0:
                 time.sleep(min(wait, 1))
-            counts.received, counts.newest = counts.received + 1, due
+            stale = isinstance(moment, Frame) and -wait > STALE_LAG
+            counts.received, counts.newest, counts.slow = counts.received + 1, due, counts.slow + stale
+            feed.blind_since = (feed.blind_since or time.monotonic()) if stale else None
             if isinstance(moment, Frame):
-                moment.time, counts.decoded, stale = due, counts.decoded + 1, -wait > STALE_LAG
-                counts.slow += stale
-                yield None if stale else moment
-            else:
-                yield None
+                moment.time, counts.decoded = due, counts.decoded + 1
+            yield moment if isinstance(moment, Frame) and not stale else None

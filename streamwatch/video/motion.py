@@ -12,12 +12,23 @@ CELL = 8
 """The side of a cell, in pixels of the shrunken picture."""
 LEAST_CHANGE, MOST_CHANGE = 7, 20
 NOISE_MARGIN = 7
+GLANCE_COLUMNS, SUDDEN_CHANGE = 160, 24
 
 
 class MotionGate:
     def __init__(self, zones: Zones | None = None) -> None:
-        self._zones = zones or Zones()
+        self.zones = zones or Zones()
+        self._glance: Image = np.empty((0, 0), np.uint8)
         self._reference: Image = np.empty((0, 0), np.uint8)
+
+    def jumped(self, luma: Image) -> bool:
+        """Whether something has appeared since the last call. It samples few pixels, so it suits every frame."""
+        step = max(luma.shape[1] // GLANCE_COLUMNS, 2)
+        before, self._glance = self._glance, np.ascontiguousarray(luma[::step, ::step])
+        if before.shape != self._glance.shape:
+            return False
+        patches = cv2.erode(cv2.absdiff(before, self._glance), np.ones((3, 2), np.uint8))
+        return bool(patches.max() > SUDDEN_CHANGE)
 
     def changed(self, luma: Image) -> list[Region]:
         height, width = luma.shape
@@ -27,7 +38,7 @@ class MotionGate:
             self._reference = small.copy()
             return [whole]
         difference = cv2.absdiff(small, self._reference)
-        self._zones.paint(difference, (0,))
+        self.zones.paint(difference, (0,))
         # Capped, so that what really moves hardly counts as noise.
         noise = np.minimum(difference[::5, ::5], 4).mean()
         threshold = min(max(NOISE_MARGIN * noise, LEAST_CHANGE), MOST_CHANGE)

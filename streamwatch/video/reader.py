@@ -8,6 +8,8 @@ from typing import TypeAlias
 
 from streamwatch.config.cameras import Camera, Speed
 from streamwatch.video import live
+from streamwatch.video.connecting import OPEN_SECONDS, READ_SECONDS, SourceError
+from streamwatch.video.faults import FAULTS, PATIENCE_SECONDS
 from streamwatch.video.frame import Frame
 from streamwatch.video.skipping import Need
 
@@ -15,7 +17,7 @@ WAITING_FRAMES = 3
 RETRY_SECONDS = 1.0
 LOGIN_RETRY_SECONDS = 15.0
 """Cameras lock an account that keeps failing."""
-STUCK_SECONDS = 4 * (live.OPEN_SECONDS + live.READ_SECONDS)
+STUCK_SECONDS = 4 * (OPEN_SECONDS + READ_SECONDS)
 Inbox: TypeAlias = "queue.SimpleQueue[tuple[Reader, Frame]]"
 
 
@@ -33,6 +35,11 @@ class Reader(threading.Thread):
         waits_for_a_camera = bool(camera.scheme) or camera.source.startswith("/dev/")
         return not self.is_alive() or (waits_for_a_camera and time.monotonic() - self._active > STUCK_SECONDS)
 
+    @property
+    def blind(self) -> bool:
+        """Whether packets have long been coming without giving a picture in time."""
+        return (since := self.feed.blind_since) is not None and self._active - since > PATIENCE_SECONDS
+
     def taken(self) -> None:
         """Call for each of its frames that comes out of the inbox."""
         self._waiting.get()
@@ -42,13 +49,15 @@ class Reader(threading.Thread):
             self._active = time.monotonic()
             try:
                 for frame in live.frames(self.feed):
-                    self.trouble, self._active = None, time.monotonic()
+                    self._active = time.monotonic()
+                    if frame or self.feed.blind_since is None:
+                        self.trouble = None
                     if frame:
                         self._waiting.put(None)
                         self._inbox.put((self, frame))
-            except live.SourceError as error:
+            except SourceError as error:
                 self.trouble = str(error)
-                time.sleep(LOGIN_RETRY_SECONDS if str(error) == live.WRONG_LOGIN else RETRY_SECONDS)
+                time.sleep(LOGIN_RETRY_SECONDS if error.refused_login else RETRY_SECONDS)
                 continue
             if not self.feed.camera.loop:
                 self.trouble = "the file has ended"
@@ -66,8 +75,8 @@ def fresh_frames(camera: Camera, speed: Speed) -> Iterator[Frame]:
             try:
                 _, frame = inbox.get(timeout=0.5)
             except queue.Empty:
-                if reader.trouble not in (None, "connecting"):
-                    raise live.SourceError(f"camera {camera.name}: {reader.trouble}") from None
+                if (trouble := FAULTS["unanalysed"] if reader.blind else reader.trouble) not in (None, "connecting"):
+                    raise SourceError(f"camera {camera.name}: {trouble}") from None
                 continue
             reader.taken()
             if frame.time > asked - 0.1:

@@ -25,7 +25,7 @@ from streamwatch.store.database import Store
 from streamwatch.times import local
 from streamwatch.transport import keys, wire
 from streamwatch.transport.link import Link
-from streamwatch.video import live
+from streamwatch.video.connecting import SourceError
 
 LOW_DISK_BYTES = 100 << 20
 
@@ -73,7 +73,7 @@ def examine(config: Config, role: str, pictures: Path | None) -> Iterator[Findin
 def _run(subject: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding(subject, True, check())
-    except (InputError, StoreError, SinkError, PtzError, live.SourceError) as error:
+    except (InputError, StoreError, SinkError, PtzError, SourceError) as error:
         return Finding(subject, False, str(error))
 
 

@@ -1,5 +1,6 @@
 """`doctor`'s checks of a camera and of a pair."""
 
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -18,36 +19,60 @@ from streamwatch.files import save_picture
 from streamwatch.ptz import geometry
 from streamwatch.ptz.mount import RECALIBRATE
 from streamwatch.ptz.onvif import Onvif, PtzError
+from streamwatch.service.camera import assumptions
+from streamwatch.tracking.straightening import Straightener
+from streamwatch.tracking.worker import Worker
 from streamwatch.video import live
+from streamwatch.video.connecting import WRONG_LOGIN, SourceError
+from streamwatch.video.faults import FAULTS, PATIENCE_SECONDS, PictureCheck
 from streamwatch.video.frame import Frame
 from streamwatch.video.zones import Zones
 
-WATCH_SECONDS = 2
+WATCH_SECONDS, STILL_SECONDS = 2, 6.5
 GOOD_EYE_DISTANCE = 10
 
 
 def check_camera(camera: Camera, speed: Speed, picture: Path | None) -> str:
-    times, last = [], None
+    feed, finder, check = live.Feed(camera, speed), FaceFinder(), PictureCheck(patience=0)
+    straightener = Straightener.within(camera.framing, finder)
+    worker = Worker(camera.name, finder, Aligner(), Zones(camera.ignore), straightener=straightener)
     try:
-        for last in filter(None, live.frames(live.Feed(camera, speed))):
-            times.append(last.time)
-            if last.time - times[0] >= WATCH_SECONDS:
-                break
-    except live.SourceError as error:
-        advice = "correct its login" if str(error) == live.WRONG_LOGIN else "check that it is on, and its source"
-        raise live.SourceError(f"{error}; {advice}") from None
-    assert last is not None
-    image, distances = _drawn(last, Zones(camera.ignore))
+        times = _watch(feed, worker, check)
+    except SourceError as error:
+        advice = "; correct its login" if str(error) == WRONG_LOGIN else "; check that it is on, and its source"
+        raise SourceError(f"{error}{advice * (';' not in str(error))}") from None
+    if (last := worker.frame) is None:
+        raise SourceError(FAULTS["unanalysed"])
+    image, distances = _drawn(last, Zones(camera.ignore).turned(last.geometry.turns - last.declared.turns))
     # The first frames arrive in a burst, which would skew a mean.
     rate = 1 / max(float(np.median(np.diff(times))), 1e-3) if len(times) > 1 else 0
-    text = f"{last.bounds.width}×{last.bounds.height} at {rate:.0f} frames a second"
+    text = f"{last.decoded.width}×{last.decoded.height} at {rate:.0f} frames a second"
+    text += "".join(f"; {each}" for each in assumptions(feed, worker))
     if distances:
         text += f"; eye distances {', '.join(f'{distance:.0f}' for distance in sorted(distances))} px"
         text += "; zoom in or move closer if faces get no larger" * (max(distances) < GOOD_EYE_DISTANCE)
     if picture:
         save_picture(picture, jpeg(image))
         text += f"; saved {picture}"
+    if check.fault == "frozen" or (check.fault and not worker.faces_seen):
+        raise SourceError(f"{FAULTS[check.fault]} ({text})")
     return text
+
+
+def _watch(feed: live.Feed, worker: Worker, check: PictureCheck) -> list[float]:
+    """The times of the frames. A picture that has not changed yet is watched for longer, as it may be frozen."""
+    times: list[float] = []
+    with closing(live.frames(feed)) as frames:
+        for frame in frames:
+            if feed.blind_since and time.monotonic() - feed.blind_since > PATIENCE_SECONDS:
+                raise SourceError(f"{FAULTS['unanalysed']}; set it to send a keyframe every 2 s")
+            if frame:
+                times.append(frame.time)
+                worker.process(frame)
+                check.see(frame)
+                if frame.time - times[0] >= (WATCH_SECONDS if check.lively and not check.fault else STILL_SECONDS):
+                    break
+    return times
 
 
 def _drawn(frame: Frame, zones: Zones) -> tuple[Image, list[float]]:
