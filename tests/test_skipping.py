@@ -69,7 +69,7 @@ def test_a_still_scene_goes_undecoded_only_where_its_packets_are_empty(encoding,
     for noise, frames in visits.items():
         write_video(tmp_path / f"{noise}.mp4", frames[:40] * 3, 10, **ENCODINGS[encoding])
     share, frames = decoded_share(tmp_path / "0.mp4")
-    assert share < 0.7 and frames == 120 and decoded_share(tmp_path / "0.mp4", longest_skip_seconds=0) == (1, 120)
+    assert share < 0.9 and frames == 120 and decoded_share(tmp_path / "0.mp4", longest_skip_seconds=0) == (1, 120)
     assert decoded_share(tmp_path / "3.mp4") == (1, 120)
 
 

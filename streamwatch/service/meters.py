@@ -6,6 +6,7 @@ import time
 from collections import deque
 
 from streamwatch import metrics
+from streamwatch.config.cameras import Camera
 from streamwatch.service.camera import CameraReport, SteeringReport
 from streamwatch.transport.wire import CameraDetails
 from streamwatch.video.faults import FAULTS
@@ -16,7 +17,8 @@ LONGEST_TROUBLE = 500
 
 
 class CameraMeter:
-    def __init__(self, name: str) -> None:
+    def __init__(self, camera: Camera) -> None:
+        name, self._zones = camera.name, tuple(camera.zones)
         self.name, self._last = name, CameraReport()
         self._newest_frame, self._delay = time.monotonic(), 0.0
         self._troubled_since: float | None = time.time()
@@ -68,7 +70,7 @@ class CameraMeter:
         low, middle, high = statistics.quantiles(sizes * 2, method="inclusive") if sizes else (0, 0, 0)
         rate = (after - before) / max(until - since, 1)
         trouble = self._last.trouble and self._last.trouble[:LONGEST_TROUBLE]
-        state = self._last.fault, self._troubled_since, self._last.assumed
+        state = self._last.fault, self._troubled_since, self._last.assumed, self._zones
         return CameraDetails(trouble, rate, self._delay, len(sizes), (low, middle, high), steering, *state)
 
 

@@ -29,7 +29,7 @@ class Supervisor:
         self.pipe: Connection | None = None
         self._process: BaseProcess | None = None
         self._deadline = 0.0
-        self.meters = [CameraMeter(each.name) for each in assignment.cameras]
+        self.meters = [CameraMeter(each) for each in assignment.cameras]
         self._steering = SteeringMeter(assignment.pair.slave) if assignment.pair else None
 
     def details(self) -> dict[str, CameraDetails]:
