@@ -4,10 +4,10 @@ set -euo pipefail
 tools="$(cd "$(dirname "$0")/.." && pwd)/.tools"
 export PATH="$tools/bin:$tools/sbin:$PATH"
 
-if [ ! -x "$tools/bin/mediamtx" ] || [ ! -x "$tools/bin/ntfy" ]; then
+if [ ! -x "$tools/bin/mediamtx" ] || [ ! -x "$tools/bin/ntfy" ] || [ ! -x "$tools/bin/geckodriver" ]; then
   if conda=$(command -v micromamba || command -v mamba || command -v conda); then
     action=$([ -d "$tools/conda-meta" ] && echo install || echo create)
-    "$conda" "$action" --quiet --yes --prefix "$tools" --override-channels --channel conda-forge mediamtx=1.17.1 mosquitto ntfy
+    "$conda" "$action" --quiet --yes --prefix "$tools" --override-channels --channel conda-forge mediamtx=1.17.1 mosquitto ntfy geckodriver
   else
     echo "micromamba is not installed, so MediaMTX, Mosquitto and ntfy are not either." >&2
   fi
@@ -29,6 +29,7 @@ fi
 missing=()
 command -v systemd-analyze >/dev/null || missing+=(systemd)
 command -v chromium >/dev/null || missing+=(chromium)
+command -v chromedriver >/dev/null || missing+=(chromium-driver)
 command -v firefox-esr >/dev/null || missing+=(firefox-esr)
 command -v nginx >/dev/null || [ -x /usr/sbin/nginx ] || missing+=(nginx-light)
 command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)

@@ -21,14 +21,14 @@ from test_store import record, sighting
 from streamwatch.simulation import orl
 from streamwatch.store import users
 from streamwatch.store.database import Store
-from streamwatch.web import alerts, overview, pages, sessions, watchlist
+from streamwatch.web import app
 from streamwatch.web.throttle import Throttle
 
 PASSWORD = "correct horse ✓ battery"
 OWN = {"X-Requested-With": "test"}
 ROUTES = [
     (method, re.sub(r"{\w+}", "1", route.path))
-    for part in (sessions, alerts, watchlist, overview, pages)
+    for part in app.PARTS
     for route in part.router.routes
     for method in route.methods
 ]
@@ -86,7 +86,9 @@ def test_a_reviewer_may_read_and_decide_and_nothing_else(reviewer):
     allowed = {("PUT", "/api/alerts/1/state"), ("POST", "/api/session"), ("DELETE", "/api/session")}
     for method, path in set(ROUTES) - allowed:
         status = reviewer.request(method, path, json=None if method == "GET" else {}).status_code
-        assert (status == 403) == (method != "GET" or path == "/people/new") and status < 500, (method, path)
+        assert (status == 403) == (
+            method != "GET" or path in ("/people/new", "/cameras/picture", "/api/cameras/picture")
+        ) and status < 500, (method, path)
 
 
 def test_another_site_cannot_use_the_cookie(site, admin):

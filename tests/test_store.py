@@ -20,6 +20,7 @@ from streamwatch.service.silence import Silence
 from streamwatch.store import alerts, audit, backup, outbox, people, receipts, retention, users
 from streamwatch.store.schema import metadata
 from streamwatch.verdict import Candidate
+from streamwatch.watchlist import erasing
 
 VIEWS = (view(5),)
 
@@ -44,6 +45,12 @@ def drain(store, sink="a"):
             sent.append(SimpleNamespace(alert_id=pending.alert_id, fields=outbox.fields_of(connection, pending)))
             outbox.delivered(connection, pending)
     return sent
+
+
+def erase(store, name):
+    with store.reading() as connection:
+        person = people.require(connection, name)
+    return erasing.erase(store, [person.id], "test")
 
 
 def sighting(track, start, person="subject-05", **more):
@@ -131,7 +138,7 @@ def test_an_erased_name_does_not_survive_as_a_runner_up_in_anothers_alert(store,
     record(
         store, replace(match, candidates=(*match.candidates, Candidate("subject-10", 2))), sighting(2, 0, "subject-10")
     )
-    people.erase(store, ["subject-10"], "test")
+    erase(store, "subject-10")
     assert [alert.best.person for alert in record(store, sighting(3, 0, "subject-10"))] == ["subject-05"]
     assert len(drain(store)) == 1
     store.close()
@@ -237,7 +244,7 @@ def rows(store):
 
 def test_a_back_up_restores_whole_and_an_erased_persons_id_is_not_used_again(store, new_store, tmp_path):
     record(store, sighting(1, 0))
-    people.erase(store, ["subject-30"], "test")
+    erase(store, "subject-30")
     with store.writing() as connection:
         users.add(connection, "bot", "reviewer", None, "test")
         token = users.issue(connection, "bot", "token", None, "test")

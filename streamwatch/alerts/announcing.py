@@ -1,7 +1,6 @@
 """Queues an alert's messages for the sinks, and notes which sinks it was held back from and why."""
 
 import logging
-import time
 
 from sqlalchemy import Connection
 
@@ -50,7 +49,7 @@ class Announcer:
 
     def _obstacle(self, alert: Alert, route: Route) -> str | None:
         person, camera = self._person, alert.best.source
-        return route.held or pauses.holding(self._connection, person.id, person.list, self._node, camera, time.time())
+        return route.held or pauses.holding(self._connection, person.id, person.list, self._node, camera)
 
     def _cooling(self, alert: Alert, sink: str, route: Route) -> str | None:
         place, start = (self._person.id, self._node, alert.best.source), alert.best.start

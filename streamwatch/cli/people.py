@@ -9,7 +9,7 @@ import typer
 from streamwatch import times
 from streamwatch.cli import options
 from streamwatch.cli.terminal import counted, print_table, progress_bar, say, warn
-from streamwatch.errors import InputError
+from streamwatch.errors import InputError, NotFound, StoreError
 
 if TYPE_CHECKING:
     from streamwatch.store.people import Details
@@ -51,7 +51,7 @@ def enroll(
     place = "the database" if settings.database else settings.state_dir
     done = counted(sum(outcome.enrolled for outcome in outcomes), "person", "people")
     say(f"Enrolled {done} with {counted(sum(outcome.added for outcome in outcomes), 'new photo')} in {place}.")
-    if left_out := [outcome.name for outcome in outcomes if not outcome.enrolled]:
+    if left_out := [outcome.request.name for outcome in outcomes if not outcome.enrolled]:
         raise InputError(f"No usable photo of: {', '.join(left_out)}")
 
 
@@ -75,17 +75,20 @@ def _requests(what: list[str], details: "Details") -> "list[Request]":
         return read_sheet(first, details)
     if not first.is_dir():
         raise InputError(f"{first}: not a folder or a CSV file; for one person, give a NAME and then the photos")
-    if found := people_in(first):
+    if found := people_in(first, warn):
         return [Request(name, photos, details) for name, photos in found.items()]
     raise InputError(f"{first}: holds nobody; it should hold NAME.jpg or NAME/*.jpg")
 
 
 def list_(list_name: ListName = None, as_json: options.AsJson = False, config: options.ConfigFile = None) -> None:
     """List the enrolled people."""
-    from streamwatch.store import people
+    from streamwatch.store import names, people
 
     with options.store(config).reading() as connection:
-        listed = [person for person in people.listed(connection) if list_name in (None, person.list)]
+        listed = [each for each in people.listed(connection) if list_name is None or names.same(each.list, list_name)]
+        unusable = [each.name for each in people.without_usable_photo(connection)]
+    if unusable:
+        warn(f"Not looked for, as they have only camera views; enrol a photo of: {', '.join(unusable)}")
     if as_json:
         for person in listed:
             print(json.dumps(person.fields()))
@@ -142,11 +145,43 @@ def set_(
     say(f"Changed {name}.")
 
 
-def erase(names: Annotated[list[str], typer.Argument(metavar="NAME...")], config: options.ConfigFile = None) -> None:
-    """Erase people with their photos and alerts, for good."""
+def rename(
+    name: Name,
+    new_name: Annotated[str, typer.Argument(help="What they are called from now on.")],
+    config: options.ConfigFile = None,
+) -> None:
+    """Correct a person's name. Their photos and alerts stay theirs."""
     from streamwatch.store import people
 
-    people.erase(options.store(config), names, options.actor())
+    with options.store(config).writing() as connection:
+        person = people.require(connection, name)
+        people.change(connection, person, people.Details(name=new_name), options.actor())
+        renamed = people.by_id(connection, person.id)
+    say(f"Renamed {person.name} to {renamed.name}.")
+
+
+def erase(names: Annotated[list[str], typer.Argument(metavar="NAME...")], config: options.ConfigFile = None) -> None:
+    """Erase people with their photos and alerts, for good."""
+    from streamwatch.store import people, scrubbing
+    from streamwatch.watchlist import erasing
+
+    store = options.store(config)
+    try:
+        with store.reading() as connection:
+            unfinished = scrubbing.pending(connection)
+            person_ids = [people.require(connection, name).id for name in names]
+    except NotFound as error:
+        if not unfinished:
+            raise
+        # This may be the retry of an erasure that could not be finished.
+        if obstacle := scrubbing.finish(store):
+            raise StoreError(f"{error}, but an earlier erasure is still on the disk: {obstacle}") from None
+        raise NotFound(f"{error}; an earlier erasure has now been finished on the disk") from None
+    if obstacle := erasing.erase(store, person_ids, options.actor()):
+        raise StoreError(
+            f"Removed from every list and alert, but not yet from the disk: {obstacle}. "
+            "The service finishes that by itself, as does `streamwatch store scrub`."
+        )
     say(f"Erased {', '.join(names)}.")
 
 
@@ -169,22 +204,32 @@ def import_(
 
     settings = options.settings(config)
     added, taken = bundle.restore(Store.of(settings), encoders_for(settings.matching), file, options.actor())
-    say(f"Imported {counted(added, 'person', 'people')}.")
+    say(f"Imported {counted(len(added), 'person', 'people')}.")
     if taken:
         warn(f"Left as they are, as these names are enrolled already: {', '.join(taken)}")
 
 
 def audit(
     search: Annotated[str, typer.Option(metavar="WORDS", help="Only entries with these.")] = "",
+    person: Annotated[str | None, typer.Option(metavar="NAME", help="Only entries about this person.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME")] = None,
     limit: options.Limit = 100,
     as_json: options.AsJson = False,
     config: options.ConfigFile = None,
 ) -> None:
-    """List the newest enrolments, erasures, reviews and logins."""
+    """List the newest enrolments, changes, erasures, reviews, pauses and logins."""
+    from streamwatch.store import people
     from streamwatch.store.audit import Filter, trail
 
     with options.store(config).reading() as connection:
-        entries = trail(connection, limit, Filter(search))[::-1]
+        wanted = Filter(
+            search,
+            None if person is None else people.require(connection, person).id,
+            since=times.parse_time(since) if since else None,
+            until=times.parse_time(until, end_of_day=True) if until else None,
+        )
+        entries = trail(connection, limit, wanted)[::-1]
     if as_json:
         for entry in entries:
             print(json.dumps(entry.fields()))
@@ -193,7 +238,7 @@ def audit(
         (
             times.local(e.time),
             e.actor,
-            e.action,
+            " ".join([e.action, "; ".join(change.words for change in e.changes)]).strip(),
             f"{e.person_id} {e.person or '(erased)'}" if e.person_id else "",
             (e.alert_id or "")[:8],
         )
@@ -202,4 +247,4 @@ def audit(
     print_table(("Time", "By", "Action", "Person", "Alert"), rows)
 
 
-COMMANDS = (list_, show, set_, erase, export, import_, audit)
+COMMANDS = (list_, show, set_, rename, erase, export, import_, audit)

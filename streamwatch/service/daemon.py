@@ -97,7 +97,7 @@ def _matcher_roles(kind: Kind, config: Config) -> Iterator[Role]:
     if listening:
         from streamwatch.service.page_role import PageRole
 
-        yield PageRole(config, listening)
+        yield PageRole(config, listening, role.snapshots)
 
 
 def _page_listener(settings: Web) -> socket.socket | None:

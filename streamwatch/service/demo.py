@@ -16,6 +16,8 @@ from streamwatch.store.people import Details
 from streamwatch.watchlist.enrolling import Request, enrol
 
 USER = "demo"
+VISIT_GAP = 3
+"""Shorter than the looped clip, so that each pass is a new visit and alerts keep coming."""
 
 
 def serve(method: str, on_ready: Callable[[str], None]) -> bool:
@@ -35,6 +37,7 @@ def serve(method: str, on_ready: Callable[[str], None]) -> bool:
         clip = json.dumps(str(samples.folder() / "corridor.mp4"), ensure_ascii=False)
         (folder / "demo.toml").write_text(
             f'state_dir = "."\nnode = "demo"\nweb.listen = "{page}"\nmetrics.listen = "{metrics}"\n'
+            f"visits.gap_seconds = {VISIT_GAP}\n"
             f'matching.method = "{method}"\n[[camera]]\nname = "corridor"\nsource = {clip}\nloop = true\n',
             "utf-8",
         )

@@ -16,6 +16,7 @@ from streamwatch.errors import InputError
 from streamwatch.faces.enrolment import Enroller
 from streamwatch.matching.recogniser import encoders_for
 from streamwatch.service.role import Role
+from streamwatch.service.snapshots import Snapshots
 from streamwatch.store.database import Store
 
 log = logging.getLogger(__name__)
@@ -25,8 +26,9 @@ STOP_SECONDS = 3
 class PageRole(Role):
     registry = CollectorRegistry()
 
-    def __init__(self, config: Config, listening: socket.socket) -> None:
+    def __init__(self, config: Config, listening: socket.socket, snapshots: Snapshots) -> None:
         super().__init__()
+        self._snapshots = snapshots
         self._web, self._listening, self._running = config.web, listening, ExitStack()
         self._tls = _with_certificate(None, config.web) if config.web.certificate else None
         self._store = self._running.enter_context(closing(Store.of(config)))
@@ -63,7 +65,9 @@ class PageRole(Role):
         from streamwatch.web.context import Context
         from streamwatch.web.server import Server
 
-        context = Context(self._store, self._web.page or "", lambda: self._enroller(), lambda: self._routing)
+        context = Context(
+            self._store, self._web.page or "", lambda: self._enroller(), lambda: self._routing, self._snapshots.ask
+        )
         server = Server(context, self._tls, self._web.proxies)
         thread = threading.Thread(target=server.serve, args=(self._listening,), name="page", daemon=True)
         thread.start()

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -114,6 +114,10 @@ def require(connection: Connection, id_prefix: str) -> Summary:
     return found[0]
 
 
+def by_ids(connection: Connection, alert_ids: Collection[str]) -> list[Summary]:
+    return _summaries(connection, alerts.c.id.in_(alert_ids), limit=None)
+
+
 def counts(connection: Connection, wanted: Filter | None = None) -> dict[State, int]:
     query = select(alerts.c.state, func.count()).where(*(wanted or Filter()).conditions())
     return dict(connection.execute(query.group_by(alerts.c.state)).all())
@@ -202,7 +206,7 @@ def update(connection: Connection, alert: Alert, before: Alert, clock: Clock | N
     connection.execute(alerts.update().where(alerts.c.id == alert.id).values(values))
 
 
-def ids_of(connection: Connection, person_ids: list[int]) -> list[str]:
+def ids_of(connection: Connection, person_ids: Collection[int]) -> list[str]:
     return list(connection.scalars(select(alerts.c.id).where(alerts.c.person_id.in_(person_ids))))
 
 

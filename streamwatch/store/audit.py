@@ -14,13 +14,20 @@ from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from streamwatch.store.names import folded
 from streamwatch.store.schema import audit, changes, people
-from streamwatch.times import iso
+from streamwatch.times import iso, local, parse_time
 
 
 class Change(NamedTuple):
     field: str
     old: str | None
     new: str | None
+
+    @property
+    def words(self) -> str:
+        if self.field == "expires":
+            old, new = (local(parse_time(each)) if each else "never" for each in (self.old, self.new))
+            return f"the expiry from {old} to {new}"
+        return f'the {self.field} from "{self.old}" to "{self.new}"'
 
 
 class Entry(NamedTuple):
@@ -34,7 +41,8 @@ class Entry(NamedTuple):
     changes: Sequence[Change] = ()
 
     def fields(self) -> dict[str, Any]:
-        return self._asdict() | {"time": iso(self.time), "changes": [each._asdict() for each in self.changes]}
+        changed = [each._asdict() | {"words": each.words} for each in self.changes]
+        return self._asdict() | {"time": iso(self.time), "changes": changed}
 
 
 @dataclass(frozen=True)
@@ -100,6 +108,11 @@ def last_reviews(connection: Connection, alert_ids: Sequence[str]) -> Mapping[st
 
 def latest(connection: Connection, person_id: int, action: str) -> Entry | None:
     return next(iter(_entries(connection, audit.c.person_id == person_id, audit.c.action == action, limit=1)), None)
+
+
+def latest_change(connection: Connection, person_id: int, field: str) -> Entry | None:
+    touched = select(changes.c.audit_id).where(changes.c.person_id == person_id, changes.c.field == field)
+    return next(iter(_entries(connection, audit.c.id.in_(touched), limit=1)), None)
 
 
 def _entries(connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Entry]:

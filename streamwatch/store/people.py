@@ -9,10 +9,9 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, Text, and_, case, exists, func, literal, or_, select, tuple_
 
 from streamwatch.arrays import Floats
-from streamwatch.errors import Conflict, InputError, NotFound, StoreError
-from streamwatch.store import audit, names, scrubbing
+from streamwatch.errors import Conflict, InputError, NotFound
+from streamwatch.store import audit, names
 from streamwatch.store.audit import Change
-from streamwatch.store.database import Store
 from streamwatch.store.names import folded, tidy
 from streamwatch.store.packing import is_from_camera, pack_features, unpack_features, unpack_photo
 from streamwatch.store.schema import counters, people, photos
@@ -110,6 +109,10 @@ def lists(connection: Connection) -> dict[str, int]:
     return dict(sorted(sizes, key=lambda row: folded(row[0])))
 
 
+def count(connection: Connection) -> int:
+    return connection.scalar(select(func.count()).select_from(people)) or 0
+
+
 def list_called(connection: Connection, name: str, ignoring: int | None = None) -> str | None:
     """The list's name as it is stored, in whatever case `name` was typed. The person `ignoring` does not count."""
     others = [] if ignoring is None else [people.c.id != ignoring]
@@ -150,6 +153,10 @@ def put(connection: Connection, name: str, details: Details, actor: str) -> int:
     if person := find(connection, name):
         change(connection, person, details, actor)
         return person.id
+    return add(connection, name, details, actor)
+
+
+def add(connection: Connection, name: str, details: Details, actor: str) -> int:
     values = checked(Details(name=name, list=DEFAULT_LIST, reason="") | details)
     values["list"] = list_called(connection, values["list"]) or values["list"]
     adding = people.insert().returning(people.c.id)
@@ -225,18 +232,15 @@ def without_usable_photo(connection: Connection) -> list[Person]:
     return listed(connection, ~exists().where(photos.c.person_id == people.c.id, ~photos.c.from_camera))
 
 
-def remove_photo(store: Store, person_id: int, photo_id: int, actor: str) -> None:
-    with store.writing() as connection:
-        own = photo_ids(connection, [person_id])[person_id]
-        if photo_id not in own:
-            raise NotFound("this person has no such photo")
-        if len(own) == 1 or (own[photo_id] and sum(own.values()) == 1):
-            raise InputError("this is the person's only photo; add another first, or erase the person")
-        connection.execute(photos.delete().where(photos.c.id == photo_id))
-        _gallery_changed(connection)
-        audit.note(connection, actor, "photo removed", person_id)
-        scrubbing.request(connection)
-    _scrub(store)
+def remove_photo(connection: Connection, person_id: int, photo_id: int, actor: str) -> None:
+    own = photo_ids(connection, [person_id])[person_id]
+    if photo_id not in own:
+        raise NotFound("this person has no such photo; it may have been removed already")
+    if len(own) == 1 or (own[photo_id] and sum(own.values()) == 1):
+        raise InputError("this is the person's only photo; add another first, or erase the person")
+    connection.execute(photos.delete().where(photos.c.id == photo_id))
+    _gallery_changed(connection)
+    audit.note(connection, actor, "photo removed", person_id)
 
 
 def features_of(connection: Connection, person_id: int, encoder: str) -> list[Floats]:
@@ -267,24 +271,15 @@ def gallery_version(connection: Connection) -> tuple[int, float | None]:
 
     `set_features` leaves it alone, or two matchers with different encoders would make each other reload for ever.
     """
-    count = connection.scalar(select(counters.c.value).where(counters.c.name == _GALLERY_COUNTER)) or 0
-    return count, connection.scalar(select(func.max(people.c.expires)).where(people.c.expires <= time.time()))
+    changes = connection.scalar(select(counters.c.value).where(counters.c.name == _GALLERY_COUNTER)) or 0
+    return changes, connection.scalar(select(func.max(people.c.expires)).where(people.c.expires <= time.time()))
 
 
-def erase(store: Store, names: Sequence[str], actor: str) -> None:
-    """Remove people with their photos, alerts and undelivered messages, down to the bytes on disk."""
-    with store.writing() as connection:
-        for person in {require(connection, name) for name in names}:
-            connection.execute(people.delete().where(people.c.id == person.id))
-            audit.note(connection, actor, "erased", person.id)
+def remove(connection: Connection, person_id: int, actor: str) -> None:
+    """Every row that is theirs goes with them."""
+    if connection.execute(people.delete().where(people.c.id == person_id)).rowcount:
         _gallery_changed(connection)
-        scrubbing.request(connection)
-    _scrub(store)
-
-
-def _scrub(store: Store) -> None:
-    if obstacle := scrubbing.finish(store):
-        raise StoreError(f"Removed, but not yet from the disk: {obstacle}. The service finishes that by itself.")
+        audit.note(connection, actor, "erased", person_id)
 
 
 def _gallery_changed(connection: Connection) -> None:
@@ -299,6 +294,6 @@ def _people(
     order: Sequence[ColumnElement[Any]],
     limit: int | None = None,
 ) -> list[Person]:
-    count = select(func.count()).where(photos.c.person_id == people.c.id).scalar_subquery()
-    query = select(*(people.c[field] for field in Person._fields[:-1]), count).where(*conditions)
+    own = select(func.count()).where(photos.c.person_id == people.c.id).scalar_subquery()
+    query = select(*(people.c[field] for field in Person._fields[:-1]), own).where(*conditions)
     return [Person._make(row) for row in connection.execute(query.order_by(*order).limit(limit))]

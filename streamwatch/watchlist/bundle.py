@@ -3,9 +3,10 @@
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
+from sqlalchemy import Connection
 
 from streamwatch.arrays import Floats
 from streamwatch.errors import InputError
@@ -51,29 +52,53 @@ def export(store: Store, path: Path, actor: str) -> int:
     return len(listed)
 
 
-def restore(store: Store, encoders: Encoders, path: Path, actor: str) -> tuple[int, list[str]]:
-    """Add everyone in the file, or on any fault nobody. Returns their number, and the names that were taken already."""
+class Imported(NamedTuple):
+    added: list[str]
+    taken: list[str]
+    """Enrolled already, and left as they are."""
+
+
+def restore(store: Store, encoders: Encoders, path: Path, actor: str) -> Imported:
+    """Add everyone in the file. A fault anywhere in it refuses the whole, before anything is stored.
+
+    People are committed a few at a time, so that alerts go on. Importing again completes an import that was cut short.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             index = msgspec.json.decode(_member(archive, INDEX, MAX_INDEX_BYTES), type=_Index)
-            read = [
-                (person, [_photo(archive, fields, encoders) for fields in person.photos]) for person in index.people
-            ]
+            details = [_checked(person, number) for number, person in enumerate(index.people, 1)]
+            photos = [[_photo(archive, fields, encoders) for fields in person.photos] for person in index.people]
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, msgspec.DecodeError) as error:
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (zipfile.BadZipFile, zlib.error, *packing.DAMAGE) as error:
         raise InputError(f"{path}: not a whole export of this release's `people export` ({error})") from None
-    taken = []
-    with store.writing() as connection:
-        for person, photos in read:
-            if people.find(connection, person.name):
-                taken.append(person.name)
-            elif photos:
-                details = people.Details(list=person.list, reason=person.reason, expires=person.expires)
-                people.add_photos(
-                    connection, people.put(connection, person.name, details, actor), photos, encoders.key, actor
-                )
-    return len(read) - len(taken), taken
+    imported, own_ids = Imported([], []), set[int]()
+
+    def add(connection: Connection, number: int) -> None:
+        name = details[number]["name"]
+        # An older store could hold two people whose names differ only in case, and both must arrive.
+        if (holder := people.find(connection, name)) and (holder.name == name or holder.id not in own_ids):
+            imported.taken.append(name)
+            return
+        own_ids.add(person_id := people.add(connection, name, details[number], actor))
+        people.add_photos(connection, person_id, photos[number], encoders.key, actor)
+        imported.added.append(name)
+
+    store.write_in_turns(range(len(details)), add)
+    return imported
+
+
+def _checked(person: _Person, number: int) -> people.Details:
+    try:
+        if not person.photos:
+            raise InputError("there is no photo")
+        # An earlier release took a year of two digits as it stood. Such a person has expired either way.
+        expires = None if person.expires is None else max(person.expires, 86_400)
+        return people.checked(people.Details(name=person.name, list=person.list, reason=person.reason, expires=expires))
+    except InputError as error:
+        raise InputError(f"person {number}: {error}") from None
 
 
 def _photo(archive: zipfile.ZipFile, fields: dict[str, Any], encoders: Encoders) -> tuple[bytes, Floats]:

@@ -1,67 +1,120 @@
-"""Enrols people in the store from their photos."""
+"""Enrols people in the store from their photos. The command line, the page and the API all come through here."""
 
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
+from sqlalchemy import Connection
 
+from streamwatch.errors import Conflict
 from streamwatch.faces.encoders import Encoders
-from streamwatch.faces.enrolment import Enroller, Enrolment, Lookalikes
-from streamwatch.faces.folders import as_typed
+from streamwatch.faces.enrolment import Enroller, Lookalikes
 from streamwatch.machine import cores
 from streamwatch.store import people
 from streamwatch.store.database import Store
 from streamwatch.store.names import tidy
 from streamwatch.store.packing import pack_photo
+from streamwatch.watchlist.examining import Examined, Photo, examine, label
 from streamwatch.watchlist.gallery import load_gallery
 
 
 @dataclass(frozen=True)
 class Request:
     name: str
-    photos: list[Path]
+    photos: Sequence[Photo]
     details: people.Details
+    new: bool = False
+    """The name must not be enrolled yet."""
+    person_id: int | None = None
+    """The photos are for this person, whatever they are called by the time that they are stored."""
 
 
 @dataclass
 class Outcome:
-    name: str
+    request: Request
+    examined: Examined
+    person_id: int | None = None
+    """None if none of these photos was stored."""
     added: int = 0
-    enrolled: bool = False
-    """Whether the person is on the watchlist with any of these photos."""
-    remarks: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """About the person, and not about one photo."""
+
+    @property
+    def enrolled(self) -> bool:
+        return self.person_id is not None
+
+    @property
+    def remarks(self) -> list[str]:
+        photos, examined = self.request.photos, self.examined
+        refused = [f"{label(photos[place])}: not enrolled: {reason}" for place, reason in examined.refused.items()]
+        poor = [f"{label(photos[n])}: poor photo: {each.flaw}" for n, each in examined.accepted.items() if each.flaw]
+        return refused + poor + self.warnings
+
+
+class Registrar:
+    """Adds people to one store, and knows the faces that are in it."""
+
+    def __init__(self, store: Store, enroller: Enroller, actor: str, force: bool, room: int = 1) -> None:
+        """With `force`, a face is not questioned for differing from the others. `room` is how many may be added."""
+        self._store, self._enroller, self._actor, self._force = store, enroller, actor, force
+        gallery = load_gallery(store, enroller.encoders, None, save=True)
+        self._known = dict(zip(gallery.names, gallery.features, strict=True))
+        self._lookalikes = Lookalikes(self._known, room)
+
+    def examine(self, request: Request) -> Examined:
+        with self._store.reading() as connection:
+            person = _addressee(connection, request)
+        known = [self._known[person.name]] if person and person.name in self._known else []
+        return examine(self._enroller, request.photos, known, self._force)
+
+    def store(self, request: Request, examined: Examined) -> Outcome:
+        """The accepted photos and the details are committed as a whole."""
+        new = [(pack_photo(portrait.view), portrait.features) for portrait in examined.accepted.values()]
+        if not new:
+            return Outcome(request, examined)
+        with self._store.writing() as connection:
+            before = _addressee(connection, request)
+            person_id = people.put(connection, before.name if before else request.name, request.details, self._actor)
+            added = people.add_photos(connection, person_id, new, self._enroller.encoders.key, self._actor)
+            person = people.by_id(connection, person_id)
+        warnings = []
+        if before and before.list != person.list:
+            warnings.append(f"{person.name} was moved from the list {before.list} to the list {person.list}")
+        if other := self._lookalikes.add(person.name, np.mean([features for _, features in new], axis=0)):
+            warnings.append(f"{person.name} looks like {other}, who is already enrolled")
+        if person.expired:
+            warnings.append(f"{person.name} has expired already, and will not be looked for")
+        return Outcome(request, examined, person_id, added, warnings)
 
 
 def enrol(store: Store, encoders: Encoders, requests: Iterable[Request], actor: str, force: bool) -> Iterator[Outcome]:
-    """Each person is committed as a whole. With `force`, a face is not questioned for differing from the others."""
-    gallery, enroller = load_gallery(store, encoders, None, save=True), Enroller(encoders)
-    known = dict(zip(gallery.names, gallery.features, strict=True))
-    requests = [Request(tidy(request.name), request.photos, request.details) for request in requests]
-    lookalikes = Lookalikes(known, room=len(requests))
-
-    def read(request: Request) -> Enrolment:
-        return enroller.person(request.photos, [known[request.name]] if request.name in known else [], not force)
-
+    """Many people, on all cores. One person's unusable photos do not hold up their others."""
+    merged = _merged(requests)
+    registrar = Registrar(store, Enroller(encoders), actor, force, room=len(merged))
     pool = ThreadPoolExecutor(cores())
     try:
-        for request, enrolment in zip(requests, pool.map(read, requests), strict=True):
-            outcome = Outcome(request.name)
-            outcome.remarks += [f"{as_typed(path)}: not enrolled: {reason}" for path, reason in enrolment.refused]
-            outcome.remarks += [
-                f"{as_typed(path)}: poor photo: {each.flaw}" for path, each in enrolment.accepted if each.flaw
-            ]
-            if new := [(pack_photo(portrait.view), portrait.features) for _, portrait in enrolment.accepted]:
-                with store.writing() as connection:
-                    person_id = people.put(connection, request.name, request.details, actor)
-                    outcome.added = people.add_photos(connection, person_id, new, encoders.key, actor)
-                outcome.enrolled = True
-                if other := lookalikes.add(request.name, np.mean([features for _, features in new], axis=0)):
-                    outcome.remarks.append(f"{request.name} looks like {other}, who is already enrolled")
-                if (request.details.get("expires") or float("inf")) < time.time():
-                    outcome.remarks.append(f"{request.name} has expired already, and will not be looked for")
-            yield outcome
+        for request, examined in zip(merged, pool.map(registrar.examine, merged), strict=True):
+            yield registrar.store(request, examined)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _addressee(connection: Connection, request: Request) -> people.Person | None:
+    if request.person_id is not None:
+        return people.by_id(connection, request.person_id)
+    person = people.find(connection, request.name)
+    if person and request.new:
+        raise Conflict(f'"{person.name}" is enrolled already; add the photos to them, or choose another name')
+    return person
+
+
+def _merged(requests: Iterable[Request]) -> list[Request]:
+    """Two spellings of one name are one request, so that their photos are held against each other."""
+    merged: dict[str, Request] = {}
+    for request in requests:
+        name = tidy(request.name)
+        earlier = merged.get(name.casefold(), Request(name, [], people.Details()))
+        photos = [*earlier.photos, *request.photos]
+        merged[name.casefold()] = Request(earlier.name, photos, earlier.details | request.details)
+    return list(merged.values())

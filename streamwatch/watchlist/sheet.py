@@ -2,29 +2,31 @@
 
 import csv
 import difflib
+import io
 from pathlib import Path
 
 from streamwatch.errors import InputError
-from streamwatch.store.names import tidy
+from streamwatch.store.names import same, tidy
 from streamwatch.store.people import Details, parse_details
 from streamwatch.watchlist.enrolling import Request
 
 REQUIRED, OPTIONAL = ("name", "photo"), ("list", "reason", "expires")
 DELIMITERS = ",;\t|"
-MAX_CHARACTERS = 64 << 20
+MAX_CHARACTERS, LONGEST_HEADER = 64 << 20, 20_000
 
 
 def read_sheet(path: Path, defaults: Details) -> list[Request]:
     """Any fault refuses the whole file, so that nobody is left out unnoticed."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = file.readlines(MAX_CHARACTERS)
-            if file.read(1):
-                raise InputError(f"{path}: larger than the limit of 64 MB")
+            text = file.read(MAX_CHARACTERS + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f'{path}: not UTF-8 text; save it as "CSV UTF-8"') from None
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{path}: larger than the limit of 64 MB")
+    lines = io.StringIO(text, newline="").readlines()
     first, delimiter, columns = _header(path, lines)
     requests: dict[str, Request] = {}
     rows = csv.reader(lines[first + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -44,7 +46,7 @@ def read_sheet(path: Path, defaults: Details) -> list[Request]:
 
 def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines[:20]):
-        for delimiter in DELIMITERS:
+        for delimiter in DELIMITERS if len(line) <= LONGEST_HEADER else "":
             columns = [cell.strip().strip('"').strip().lower() for cell in line.split(delimiter)]
             if set(REQUIRED) <= set(columns):
                 _check_columns(path, columns)
@@ -67,8 +69,10 @@ def _add(requests: dict[str, Request], row: dict[str, str], folder: Path) -> Non
         raise InputError(f"the {missing[0]} is missing")
     details = parse_details(row.get("list"), row.get("reason"), row.get("expires"))
     name = tidy(row["name"])
-    request = requests.setdefault(name, Request(name, [], Details()))
+    request = requests.get(name.casefold(), Request(name, [], Details()))
+    if "list" in details and same(details["list"], earlier := request.details.get("list", "")):
+        details["list"] = earlier
     if differing := [key for key, value in details.items() if request.details.get(key, value) != value]:
         raise InputError(f"{name} has another {differing[0]} on an earlier line")
-    request.details.update(details)
-    request.photos.append(folder / row["photo"].replace("\\", "/"))
+    photos = [*request.photos, folder / row["photo"].replace("\\", "/")]
+    requests[name.casefold()] = Request(request.name, photos, request.details | details)

@@ -1,69 +1,55 @@
 """The API for alerts."""
 
-import csv
-import io
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Response
-from fastapi.responses import StreamingResponse
-from pydantic import BaseModel
-from sqlalchemy import Connection
+from fastapi import APIRouter, Depends, Query, Response
+from pydantic import BaseModel, Field
 
 from streamwatch.alerts import reviewing
-from streamwatch.alerts.pictures import caption, jpeg, strength, tile
-from streamwatch.errors import NotFound
-from streamwatch.sinks.messages import alert_fields
-from streamwatch.store import alerts, audit, people
+from streamwatch.alerts.pictures import jpeg, tile
+from streamwatch.errors import Conflict, NotFound
+from streamwatch.store import alerts, scenes
 from streamwatch.store.names import tidy
 from streamwatch.times import parse_time
-from streamwatch.tracklet import View
 from streamwatch.verdict import State
-from streamwatch.web.context import Caller, Context, Here, Id, Limit
-from streamwatch.web.words import face_size
+from streamwatch.web.alert_fields import described
+from streamwatch.web.context import Caller, Context, Here, Id, Limit, OptionalId, Words
+from streamwatch.web.errors import Refusal
 
-COLUMNS = (
-    "id",
-    "seen_at",
-    "state",
-    "person",
-    "list",
-    "reason",
-    "node",
-    "source",
-    "score",
-    "eye_distance",
-    "frames",
-    "method",
-    "url",
-)
-EXPORT_BATCH = 2000
+Track = Annotated[int | None, Query(ge=0, lt=1 << 63, description="By default, that of the shown sighting.")]
 router = APIRouter(prefix="/api", tags=["alerts"])
 
 
 class Review(BaseModel):
     state: reviewing.Review
+    expected: State | None = Field(None, description="Refuse if the alert is no longer in this state.")
+    version: int | None = Field(None, description="Refuse if the alert's state or pictures have changed since.")
 
 
 async def chosen(
     person: str = "",
+    search: Words = "",
+    person_id: OptionalId = None,
     list: str = "",
     camera: str = "",
-    state: State | Literal[""] = "",
+    node: str = "",
+    state: Literal[State, ""] = "",
     since: str = "",
     until: str = "",
     after: str = "",
 ) -> alerts.Filter:
     """An empty value does not filter. `after` is the `next` of the page before."""
     return alerts.Filter(
-        tidy(person) if person.strip() else None,
-        list or None,
-        camera or None,
-        state or None,
-        parse_time(since) if since else None,
-        parse_time(until, end_of_day=True) if until else None,
-        after or None,
+        person=tidy(person) if person.strip() else None,
+        search=search,
+        person_id=person_id,
+        list=list or None,
+        source=camera or None,
+        node=node or None,
+        state=state or None,
+        since=parse_time(since) if since else None,
+        until=parse_time(until, end_of_day=True) if until else None,
+        after=after or None,
     )
 
 
@@ -76,86 +62,54 @@ def list_alerts(context: Here, wanted: Chosen, limit: Limit = 25) -> dict[str, A
     with context.store.reading() as connection:
         found = alerts.summaries(connection, wanted, limit + 1)
         return {
-            "alerts": _described(connection, found[:limit], context),
+            "alerts": described(connection, found[:limit], context.page),
             "next": found[limit - 1].cursor if len(found) > limit else None,
             "counts": alerts.counts(connection),
         }
 
 
-@router.get("/alerts.csv")
-def export_alerts(context: Here, wanted: Chosen, user: Caller) -> Response:
-    with context.store.writing() as connection:
-        audit.note(connection, user.name, "exported alerts", None)
-    headers = {"Content-Disposition": 'attachment; filename="alerts.csv"'}
-    return StreamingResponse(_csv(context, wanted), media_type="text/csv; charset=utf-8", headers=headers)
-
-
 @router.get("/alerts/{alert_id}")
 def show_alert(context: Here, alert_id: str) -> dict[str, Any]:
     with context.store.reading() as connection:
-        return _described(connection, [alerts.require(connection, alert_id)], context)[0]
+        return described(connection, [alerts.require(connection, alert_id)], context.page)[0]
 
 
 @router.put("/alerts/{alert_id}/state")
 def review_alert(context: Here, alert_id: str, review: Review, user: Caller) -> dict[str, Any]:
     """`open` takes a decision back."""
-    with context.store.writing() as connection:
-        reviewed = reviewing.review(connection, context.routing(), alert_id, review.state, user.name)
-        return _described(connection, [reviewed], context)[0]
+    seen = reviewing.Seen(review.expected, review.version)
+    try:
+        with context.store.writing() as connection:
+            reviewed = reviewing.review(connection, context.routing(), alert_id, review.state, user.name, seen)
+            return described(connection, [reviewed], context.page)[0]
+    except Conflict as conflict:
+        raise Refusal(409, str(conflict), alert=show_alert(context, alert_id)) from None
 
 
 @router.get("/alerts/{alert_id}/views/{number}")
-def show_view(context: Here, alert_id: str, number: Id) -> Response:
+def show_view(context: Here, alert_id: str, number: Id, track: Track = None) -> Response:
     with context.store.reading() as connection:
-        view = _view(connection, alerts.require(connection, alert_id), number)
-    return Response(jpeg(tile(view.shot)), media_type="image/jpeg")
-
-
-def _view(connection: Connection, alert: alerts.Summary, number: int) -> View:
-    views = alerts.load(connection, alert.id).best.views
+        alert = alerts.load(connection, alerts.require(connection, alert_id).id)
+    views = next((each.views for each in alert.pictured if track in (None, each.track)), ())
     if number >= len(views):
         raise NotFound("the alert has no such view")
-    return views[number]
+    return Response(jpeg(tile(views[number].shot)), media_type="image/jpeg")
 
 
-def _described(connection: Connection, found: list[alerts.Summary], context: Context) -> list[dict[str, Any]]:
-    notes = alerts.picture_notes(connection, [alert.id for alert in found])
-    photos = people.photo_ids(connection, {alert.person_id for alert in found})
-    enrolled = sum(people.lists(connection).values())
-    return [
-        alert_fields(alert, context.page)
-        | {
-            "person_id": alert.person_id,
-            "quieted_by": alert.quieted_by if alert.state == "quieted" else None,
-            "strength": strength(alert.best.score, enrolled),
-            "face_size": face_size(alert.best.eye_distance).name,
-            "photo": f"/api/people/{alert.person_id}/photos/{next(iter(photos[alert.person_id]))}",
-            "views": [
-                {
-                    "picture": f"/api/alerts/{alert.id}/views/{number}",
-                    "caption": caption(note.camera, note.eye_distance),
-                    "eye_distance": round(note.eye_distance, 1),
-                }
-                for number, note in enumerate(notes[alert.id][0].views if notes[alert.id] else ())
-            ],
-        }
-        for alert in found
-    ]
+@router.get("/alerts/{alert_id}/scene")
+def show_scene(context: Here, alert_id: str, track: Track = None) -> Response:
+    return Response(_scene(context, alert_id, track, "picture"), media_type="image/jpeg")
 
 
-def _csv(context: Context, wanted: alerts.Filter) -> Iterator[str]:
-    yield "\ufeff" + ",".join(COLUMNS) + "\r\n"  # The mark tells a spreadsheet that it is UTF-8.
-    while True:
-        with context.store.reading() as connection:
-            found = alerts.summaries(connection, wanted, EXPORT_BATCH)
-        if not found:
-            return
-        rows = (alert_fields(alert, context.page) for alert in found)
-        csv.writer(text := io.StringIO()).writerows([_inert(row[column]) for column in COLUMNS] for row in rows)
-        yield text.getvalue()
-        wanted = replace(wanted, after=found[-1].cursor)
+@router.get("/alerts/{alert_id}/clip")
+def show_clip(context: Here, alert_id: str, track: Track = None) -> Response:
+    return Response(_scene(context, alert_id, track, "clip"), media_type="video/mp4")
 
 
-def _inert(cell: object) -> object:
-    """Text that a spreadsheet would run as a formula gets an apostrophe."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+def _scene(context: Context, alert_id: str, track: int | None, kind: scenes.Kind) -> bytes:
+    with context.store.reading() as connection:
+        alert = alerts.require(connection, alert_id)
+        data = scenes.of(connection, alert.id, alert.best.track if track is None else track, kind)
+    if data is None:
+        raise NotFound(f"the alert has no such {'scene' if kind == 'picture' else kind}")
+    return data

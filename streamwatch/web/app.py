@@ -4,14 +4,15 @@ from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
-from starlette.exceptions import HTTPException
 
-from streamwatch.errors import InputError, NotFound, StoreError
-from streamwatch.web import alerts, overview, pages, sessions, watchlist
+from streamwatch.web import alerts, audit, cameras, enrolment, errors, export, notifying, pages, sessions, watchlist
 from streamwatch.web.context import Context
-from streamwatch.web.guard import Guard, refusal
+from streamwatch.web.guard import Guard
+from streamwatch.web.rendering import render
+from streamwatch.web.typed import TypedWords
+
+PARTS = sessions, alerts, export, notifying, watchlist, enrolment, cameras, audit, pages
 
 
 def create(context: Context) -> FastAPI:
@@ -25,27 +26,18 @@ def create(context: Context) -> FastAPI:
         redirect_slashes=False,
     )
     app.state.context = context
-    for part in sessions, alerts, watchlist, overview, pages:
+    for part in PARTS:
         app.include_router(part.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
-    for kind in HTTPException, RequestValidationError, InputError, StoreError:
-        app.add_exception_handler(kind, _explained)
+    for kind in errors.EXPLAINED:
+        app.add_exception_handler(kind, _answer)
+    app.add_middleware(TypedWords)
     app.add_middleware(Guard, context=context)
     return app
 
 
-def _explained(request: Request, error: Exception) -> Response:
-    headers = None
-    if isinstance(error, HTTPException):
-        status, reason, headers = error.status_code, error.detail, dict(error.headers or {})
-    elif isinstance(error, RequestValidationError):  # Its own text would repeat the input, password and all.
-        first = error.errors()[0]
-        status, reason = 400, f"{'.'.join(map(str, first['loc'][1:] or first['loc']))}: {first['msg']}"
-    else:
-        status, reason = (
-            503 if isinstance(error, StoreError) else 404 if isinstance(error, NotFound) else 400,
-            str(error),
-        )
+def _answer(request: Request, error: Exception) -> Response:
+    refused = errors.explained(error)
     if request.url.path.startswith("/api/"):
-        return refusal(status, reason, headers)
-    return pages.render(request, "error", status, reason=reason)
+        return errors.refusal(refused.status, str(refused), getattr(error, "headers", None), **refused.more)
+    return render(request, "error", refused.status, reason=str(refused))

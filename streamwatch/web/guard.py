@@ -5,13 +5,14 @@ from urllib.parse import quote
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from streamwatch.errors import StoreError
 from streamwatch.store import users
 from streamwatch.store.users import User
 from streamwatch.web.context import Context
+from streamwatch.web.errors import refusal
 
 COOKIE = "streamwatch"
 OPEN = (("GET", "/login"), ("POST", "/api/session"))
@@ -20,17 +21,13 @@ OWN_REQUEST = "X-Requested-With"
 """A page on another site cannot set a header without a permission that is never given."""
 MAX_BODY_BYTES, MAX_UPLOAD_BYTES = 64 << 10, 40 << 20
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'; "
-    "form-action 'self'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; media-src blob:; frame-ancestors 'none'; "
+    "base-uri 'none'; form-action 'self'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",  # An erasure cannot reach a browser's cache.
 }
-
-
-def refusal(status: int, reason: str, headers: dict[str, str] | None = None) -> Response:
-    return JSONResponse({"error": reason.encode(errors="replace").decode()}, status, headers)
 
 
 class Guard:

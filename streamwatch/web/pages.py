@@ -1,19 +1,21 @@
 """The pages. Each shows what the API answers, and changes things only through it."""
 
+from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 from typing import Annotated, Any
-from urllib.parse import urlencode
 
-import jinja2
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
-from streamwatch.faces.photos import MIN_EYE_DISTANCE
+from streamwatch.errors import NotFound
 from streamwatch.store import alerts as stored_alerts
+from streamwatch.store import audit as trail
 from streamwatch.store import people, users
-from streamwatch.web import alerts, overview, watchlist
-from streamwatch.web.context import Administrator, Here, Id, Words
+from streamwatch.store.names import folded
+from streamwatch.web import alerts, audit, cameras, watchlist
+from streamwatch.web.alert_fields import described
+from streamwatch.web.context import Administrator, Context, Here, Id, Words
+from streamwatch.web.rendering import render
 
 TABS = {
     "open": "To review",
@@ -23,37 +25,8 @@ TABS = {
     "withdrawn": "Withdrawn",
     "": "All",
 }
+Kept = Annotated[str, Query(max_length=2000)]
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
-_templates = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-)
-_templates.filters["local"] = lambda iso, form="%Y-%m-%d %H:%M:%S": (
-    datetime.fromisoformat(iso).astimezone().strftime(form)
-)
-_templates.filters["thousands"] = "{:,}".format
-
-
-def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
-    def link(path: str = "", **changes: object) -> str:
-        """This page's address from its start, with some of the query changed."""
-        query = {key: value for key, value in request.query_params.items() if key != "after"} | changes
-        return f"{path}?{urlencode(query)}"
-
-    user, troubled = request.state.user, 0
-    if user and status == 200:
-        troubled = sum(
-            camera["state"] != "up" for camera in overview.list_cameras(request.app.state.context)["cameras"]
-        )
-    shared = {
-        "user": user,
-        "admin": bool(user) and user.role == "administrator",
-        "query": request.query_params,
-        "link": link,
-    }
-    page = _templates.get_template(f"{template}.html").render(
-        shared | values, troubled=troubled, least_eye_distance=MIN_EYE_DISTANCE
-    )
-    return HTMLResponse(page.encode(errors="replace"), status)
 
 
 @router.get("/login")
@@ -62,24 +35,38 @@ def login(request: Request, context: Here) -> HTMLResponse:
         return render(request, "login", anyone=bool(users.listed(connection)))
 
 
+@router.get("/frame")
+def frame(request: Request) -> HTMLResponse:
+    """What the pages that have nothing else to keep up to date ask for."""
+    return render(request, "base")
+
+
 @router.get("/")
-def alert_list(request: Request, context: Here, wanted: alerts.Chosen) -> HTMLResponse:
-    state = request.query_params.get("state", "open")
+def alert_list(request: Request, context: Here, wanted: alerts.Chosen, keep: Kept = "") -> HTMLResponse:
+    """`keep` names the alerts on the screen. Those that have left the list are sent too, to be updated in place."""
+    state, narrowing = request.query_params.get("state", "open"), replace(wanted, state=None, after=None)
     found = alerts.list_alerts(context, wanted if "state" in request.query_params else replace(wanted, state="open"))
+    filtered, left = narrowing != stored_alerts.Filter(), {*keep.split(",")} - {each["id"] for each in found["alerts"]}
     with context.store.reading() as connection:
+        places = stored_alerts.cameras(connection)
         found |= {
+            "kept": described(connection, stored_alerts.by_ids(connection, left), context.page) if keep else [],
+            "fitting": stored_alerts.counts(connection, narrowing) if filtered else found["counts"],
             "lists": people.lists(connection),
-            "cameras": sorted({name for _, name in stored_alerts.cameras(connection)}),
+            "nodes": sorted({node for node, _ in places}, key=folded),
+            "cameras": sorted({name for _, name in places}, key=folded),
         }
-    filtered = any(request.query_params.get(key) for key in ("person", "list", "camera", "since", "until"))
-    return render(request, "alerts", **found, state=state, tabs=TABS, filtered=filtered)
+    whose = _narrowed_to(context, wanted.person_id)
+    return render(request, "alerts", **found, state=state, tabs=TABS, filtered=filtered, whose=whose)
 
 
 @router.get("/alerts/{alert_id}")
 def one_alert(request: Request, context: Here, alert_id: str) -> HTMLResponse:
     alert = alerts.show_alert(context, alert_id)
-    person, trail = watchlist.show_person(context, alert["person_id"]), overview.search_audit(context, alert["id"])
-    return render(request, "alert", alert=alert, person=person, entries=trail["entries"])
+    entries = audit.search_audit(context, trail.Filter(alert_id=alert["id"]))["entries"]
+    return render(
+        request, "alert", alert=alert, person=watchlist.show_person(context, alert["person_id"]), entries=entries
+    )
 
 
 @router.get("/people")
@@ -89,24 +76,45 @@ def people_list(request: Request, context: Here, search: Words = "", list: str =
 
 @router.get("/people/new")
 def new_person(request: Request, context: Here, _: Administrator) -> HTMLResponse:
-    with context.store.reading() as connection:
-        return render(request, "enrol", lists=people.lists(connection))
+    return render(request, "enrol", lists=_lists(context))
 
 
 @router.get("/people/{person_id}")
 def one_person(request: Request, context: Here, person_id: Id) -> HTMLResponse:
-    with context.store.reading() as connection:
-        lists = people.lists(connection)
-    return render(request, "person", person=watchlist.show_person(context, person_id), lists=lists)
+    return render(request, "person", person=watchlist.show_person(context, person_id), lists=_lists(context))
 
 
 @router.get("/cameras")
-def cameras(request: Request, context: Here) -> HTMLResponse:
-    return render(request, "cameras", **overview.list_cameras(context))
+def camera_list(request: Request, context: Here) -> HTMLResponse:
+    return render(request, "cameras", **cameras.list_cameras(context))
+
+
+@router.get("/cameras/picture")
+def camera_picture(request: Request, context: Here, _: Administrator, node: str, camera: str) -> HTMLResponse:
+    cameras.require(context, node, camera)
+    return render(request, "camera", node=node, camera=camera)
+
+
+@router.get("/pauses")
+def pause_list(request: Request, context: Here) -> HTMLResponse:
+    return render(request, "pauses", lists=_lists(context), **cameras.list_cameras(context))
 
 
 @router.get("/audit")
-def audit(
-    request: Request, context: Here, search: Words = "", after: Annotated[int | None, Query(ge=0, lt=1 << 31)] = None
-) -> HTMLResponse:
-    return render(request, "audit", **overview.search_audit(context, search, after))
+def audit_trail(request: Request, context: Here, wanted: audit.Chosen) -> HTMLResponse:
+    return render(
+        request, "audit", **audit.search_audit(context, wanted), whose=_narrowed_to(context, wanted.person_id)
+    )
+
+
+def _lists(context: Context) -> dict[str, int]:
+    with context.store.reading() as connection:
+        return people.lists(connection)
+
+
+def _narrowed_to(context: Context, person_id: int | None) -> dict[str, Any] | None:
+    if person_id is None:
+        return None
+    with suppress(NotFound), context.store.reading() as connection:
+        return {"id": person_id, "name": people.by_id(connection, person_id).name}
+    return {"id": person_id, "name": f"Erased person {person_id}"}

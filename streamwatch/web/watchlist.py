@@ -1,41 +1,22 @@
-"""The API for the watchlist."""
+"""The API for the people who are enrolled."""
 
-import base64
-import io
-from typing import Annotated, Any
+from typing import Any, Literal
 
-import numpy as np
-from fastapi import APIRouter, HTTPException, Response
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
+from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse
+from pydantic import Field
+from sqlalchemy import Connection
 
 from streamwatch.alerts.pictures import jpeg, tile
-from streamwatch.arrays import Floats
-from streamwatch.errors import InputError, NotFound
-from streamwatch.faces.enrolment import DIFFERENT_PERSON, Portrait, belong_together
-from streamwatch.faces.photos import check_size, subject_among
-from streamwatch.store import alerts, people
-from streamwatch.store.names import tidy
-from streamwatch.store.packing import pack_photo
-from streamwatch.web.context import Administrator, Context, Here, Id, Limit, Words
+from streamwatch.errors import NotFound
+from streamwatch.store import alerts, audit, people, scrubbing
+from streamwatch.times import iso, local
+from streamwatch.watchlist import erasing
+from streamwatch.web.context import Administrator, Body, Here, Id, Limit, Words
+from streamwatch.web.errors import Refusal
 
-MOST_FACES, MOST_PHOTOS = 12, 20
+Detail = Literal["name", "list", "reason", "expires"]
 router = APIRouter(prefix="/api", tags=["watchlist"])
-
-
-class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class Photo(Body):
-    image: Base64Bytes
-    face: Annotated[int, Field(ge=0)] | None = Field(
-        None, description="A number from /api/faces, if there are several."
-    )
-
-
-class Photos(Body):
-    photos: list[Photo] = Field(min_length=1, max_length=MOST_PHOTOS)
-    force: bool = Field(False, description="Take a photo although it seems to be of someone else.")
 
 
 class Details(Body):
@@ -43,19 +24,17 @@ class Details(Body):
     reason: str | None = None
     expires: str | None = Field(None, description='A date, a date and time, or "never".')
 
-    def parsed(self) -> people.Details:
-        return people.parse_details(self.list, self.reason, self.expires)
 
-
-class NewPerson(Photos, Details):
-    name: str
+class Changes(Details):
+    name: str | None = None
+    expected: dict[Detail, str | None] = Field({}, description="Refuse if any of these details is no longer so.")
 
 
 @router.get("/people")
 def list_people(
     context: Here, search: Words = "", list: str = "", after: str = "", limit: Limit = 48
 ) -> dict[str, Any]:
-    """By name."""
+    """By name. In a search, those found by their name come first."""
     with context.store.reading() as connection:
         found = people.page(connection, search, list or None, after or None, limit + 1)
         photos = people.photo_ids(connection, [person.id for person in found])
@@ -69,9 +48,7 @@ def list_people(
 @router.get("/people/{person_id}")
 def show_person(context: Here, person_id: Id) -> dict[str, Any]:
     with context.store.reading() as connection:
-        person = people.by_id(connection, person_id)
-        counts = alerts.counts(connection, alerts.Filter(person_id=person_id))
-        return _described(person, people.photo_ids(connection, [person_id])[person_id]) | {"alerts": counts}
+        return _in_full(connection, person_id)
 
 
 @router.get("/people/{person_id}/photos/{photo_id}")
@@ -82,95 +59,55 @@ def show_photo(context: Here, person_id: Id, photo_id: Id) -> Response:
         return Response(jpeg(tile(people.photo(connection, photo_id).shot)), media_type="image/jpeg")
 
 
-@router.post("/faces")
-def find_faces(context: Here, photo: Photo, _: Administrator) -> dict[str, Any]:
-    """The faces in a photo, largest first, and which of them it is clearly of. Nothing is stored."""
-    portraits, described = context.enroller().portraits, []
-    with context.reading_photo:
-        views = portraits.find(io.BytesIO(photo.image))[:MOST_FACES]
-    for number, view in enumerate(views):
-        try:
-            usable, flaw = True, context.enroller().from_view(check_size(view)).flaw
-        except InputError as error:
-            usable, flaw = False, str(error)
-        picture = base64.b64encode(jpeg(tile(view.shot))).decode()
-        described.append(
-            {
-                "face": number,
-                "usable": usable,
-                "flaw": flaw,
-                "eye_distance": round(view.eye_distance),
-                "picture": picture,
-            }
-        )
-    return {"faces": described, "subject": 0 if subject_among(views) else None}
-
-
-@router.post("/people", status_code=201)
-def enrol_person(context: Here, new: NewPerson, user: Administrator) -> dict[str, Any]:
-    name, details, portraits = tidy(new.name), new.parsed(), _portraits(context, new, [])
-    with context.store.writing() as connection:
-        if people.find(connection, name):
-            raise HTTPException(
-                409, "someone of this name is enrolled already; add the photos to them, or choose another name"
-            )
-        person_id = people.put(connection, name, details, user.name)
-        people.add_photos(connection, person_id, _packed(portraits), context.enroller().encoders.key, user.name)
-    return show_person(context, person_id) | {"flaws": [portrait.flaw for portrait in portraits]}
-
-
-@router.post("/people/{person_id}/photos")
-def add_photos(context: Here, person_id: Id, new: Photos, user: Administrator) -> dict[str, Any]:
-    key = context.enroller().encoders.key
-    with context.store.reading() as connection:
-        known = people.features_of(connection, person_id, key)
-    portraits = _portraits(context, new, known)
-    with context.store.writing() as connection:
-        people.add_photos(connection, people.by_id(connection, person_id).id, _packed(portraits), key, user.name)
-    return show_person(context, person_id) | {"flaws": [portrait.flaw for portrait in portraits]}
-
-
 @router.patch("/people/{person_id}")
-def change_person(context: Here, person_id: Id, details: Details, user: Administrator) -> dict[str, Any]:
+def change_person(context: Here, person_id: Id, changes: Changes, user: Administrator) -> dict[str, Any]:
+    details = people.parse_details(changes.list, changes.reason, changes.expires, changes.name)
     with context.store.writing() as connection:
-        people.put(connection, people.by_id(connection, person_id).name, details.parsed(), user.name)
-    return show_person(context, person_id)
+        person = people.by_id(connection, person_id)
+        if stale := [detail for detail, value in changes.expected.items() if person.fields()[detail] != value]:
+            last = audit.latest_change(connection, person_id, stale[0])
+            who = f"{last.actor}, at {local(last.time)}," if last else "someone"
+            what = "expiry" if stale[0] == "expires" else stale[0]
+            raise Refusal(409, f"{who} changed the {what}", person=_in_full(connection, person_id))
+        people.change(connection, person, details, user.name)
+        return _in_full(connection, person_id)
 
 
 @router.delete("/people/{person_id}/photos/{photo_id}", status_code=204)
-def remove_photo(context: Here, person_id: Id, photo_id: Id, user: Administrator) -> None:
-    people.remove_photo(context.store, person_id, photo_id, user.name)
+def remove_photo(context: Here, person_id: Id, photo_id: Id, user: Administrator) -> Response:
+    return _erased(erasing.erase_photo(context.store, person_id, photo_id, user.name))
 
 
 @router.delete("/people/{person_id}", status_code=204)
-def erase_person(context: Here, person_id: Id, user: Administrator) -> None:
+def erase_person(context: Here, person_id: Id, user: Administrator) -> Response:
     """With their photos and alerts, for good."""
     with context.store.reading() as connection:
-        name = people.by_id(connection, person_id).name
-    people.erase(context.store, [name], user.name)
+        people.by_id(connection, person_id)
+    return _erased(erasing.erase(context.store, [person_id], user.name))
 
 
-def _described(person: people.Person, photo_ids: dict[int, bool]) -> dict[str, Any]:
-    return person.fields() | {
-        "expired": person.expired,
-        "photos": [f"/api/people/{person.id}/photos/{n}" for n in photo_ids],
+@router.get("/erasure")
+def pending_erasure(context: Here) -> dict[str, Any]:
+    """Whether anything that was erased is still on the disk."""
+    with context.store.reading() as connection:
+        pending = scrubbing.pending(connection)
+    return {"pending": bool(pending), "since": pending and iso(pending.since), "obstacle": pending and pending.obstacle}
+
+
+def _erased(obstacle: str | None) -> Response:
+    return Response(status_code=204) if obstacle is None else JSONResponse({"obstacle": obstacle}, 202)
+
+
+def _in_full(connection: Connection, person_id: int) -> dict[str, Any]:
+    person, enrolment = people.by_id(connection, person_id), audit.latest(connection, person_id, "enrolled")
+    return _described(person, people.photo_ids(connection, [person_id])[person_id]) | {
+        "enrolled_by": enrolment and enrolment.actor,
+        "alerts": alerts.counts(connection, alerts.Filter(person_id=person_id)),
     }
 
 
-def _packed(portraits: list[Portrait]) -> list[tuple[bytes, Floats]]:
-    return [(pack_photo(portrait.view), portrait.features) for portrait in portraits]
-
-
-def _portraits(context: Context, new: Photos, known: list[Floats]) -> list[Portrait]:
-    """All of them, or an error that names the first that cannot be used."""
-    portraits = []
-    for number, photo in enumerate(new.photos, 1):
-        try:
-            with context.reading_photo:
-                portraits.append(context.enroller().portrait(io.BytesIO(photo.image), photo.face))
-        except InputError as error:
-            raise InputError(f"photo {number}: {error}") from None
-    fits = belong_together(np.array([*known, *(portrait.features for portrait in portraits)]), len(known))
-    if not (new.force or all(fits)):
-        raise HTTPException(422, f"photo {fits.index(False) + 1}: {DIFFERENT_PERSON}")
-    return portraits
+def _described(person: people.Person, photos: dict[int, bool]) -> dict[str, Any]:
+    addresses = {f"/api/people/{person.id}/photos/{number}": used for number, used in photos.items()}
+    unused = [address for address, used in addresses.items() if not used]
+    expiry = {"expired": person.expired, "last_day": person.expires and local(person.expires).partition(" ")[0]}
+    return person.fields() | expiry | {"photos": list(addresses), "unused_photos": unused}

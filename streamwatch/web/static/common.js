@@ -1,7 +1,12 @@
-// Calls the API, and keeps the parts of a page that are marked data-live up to date.
+// What every page uses: elements, calls to the API, forms, messages and questions.
 
-const REFRESH_MS = 2000, POINTER_REST_MS = 1200, TOAST_MS = 8000;
+const TOAST_MS = 8000, ANSWER_MS = 120000;
+// How long a button that has just appeared or moved takes no click. A click this soon was meant for what was there before.
+export const SETTLE_MS = 700;
+
 export const $ = (selector, root = document) => root.querySelector(selector);
+export const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
+export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
 
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -9,92 +14,100 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+// Resolves to the JSON of the answer. A refusal is thrown with the answer's fields, its `status`, and a sentence.
 export async function api(method, path, body) {
   const headers = { "X-Requested-With": "page", "Content-Type": "application/json" };
-  const response = await fetch(path, { method, headers, body: body && JSON.stringify(body) }).catch(() => {
+  const request = { method, headers, body: body && JSON.stringify(body), signal: AbortSignal.timeout(ANSWER_MS) };
+  const response = await fetch(path, request).catch(() => {
     throw new Error("The matcher does not answer.");
   });
-  if (response.status === 401 && location.pathname !== "/login") location.reload();
+  if (response.status === 401 && path !== "/api/session") return logInAgain().then(() => api(method, path, body));
   const answer = await response.json().catch(() => ({}));
   if (response.ok) return answer;
-  throw Object.assign(new Error(sentence(answer.error ?? `it failed with status ${response.status}`)), { status: response.status });
+  const byProxy = response.status === 413 ? "this is more than the server takes at a time" : "the matcher does not answer";
+  throw Object.assign(new Error(sentence(answer.error ?? byProxy)), answer, { status: response.status });
 }
 
-export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
+// A page that holds someone's work asks for the password in place, as leaving it would lose that work.
+let loggingIn;
+export function logInAgain() {
+  if (!$("[data-work]")) return new Promise(() => location.reload());
+  const dialog = $("#session");
+  loggingIn ??= new Promise((resolve) => {
+    dialog.onclose = () => dialog.showModal();
+    onSubmit($("form", dialog), async (login) => {
+      await api("POST", "/api/session", login);
+      [dialog.onclose, loggingIn] = [null, null];
+      $("form", dialog).reset();
+      dialog.close();
+      resolve();
+    });
+    dialog.showModal();
+  });
+  return loggingIn;
+}
+
+export async function whileBusy(button, work) {
+  const label = [...button.childNodes];
+  Object.assign(button, { disabled: true, textContent: button.dataset.busy ?? "Saving…" });
+  try {
+    return await work();
+  } finally {
+    button.disabled = false;
+    button.replaceChildren(...label);
+  }
+}
 
 export function onSubmit(form, handle) {
-  form?.addEventListener("submit", async (event) => {
+  if (!form) return;
+  form.onsubmit = async (event) => {
     event.preventDefault();
-    const button = $("button:not([type=button])", form);
-    [button.disabled, $(".error", form).textContent] = [true, ""];
-    await handle(Object.fromEntries(new FormData(form))).catch((error) => ($(".error", form).textContent = error.message));
-    button.disabled = false;
+    const fields = Object.fromEntries(new FormData(form)), complaint = $(".error[role=alert]", form);
+    complaint.textContent = "";
+    await whileBusy($("button:not([type=button])", form), () => handle(fields)).catch((error) => {
+      complaint.textContent = error.message;
+      (error.culprit ?? complaint).scrollIntoView({ block: "nearest" });
+    });
+  };
+}
+
+// For buttons in the parts of a page that are replaced as it is kept up to date.
+export function onClick(selector, handle) {
+  document.addEventListener("click", async ({ target, detail }) => {
+    const button = target.closest(selector);
+    if (button && detail < 2) await handle(button).catch((error) => toast(error.message));
   });
 }
 
 let toastTimer;
 export function toast(...content) {
-  $("#toast").replaceChildren(...content);
-  $("#toast").hidden = false;
+  const box = Object.assign($("#toast"), { hidden: false, inert: true });
+  box.replaceChildren(...content);
+  setTimeout(() => (box.inert = false), SETTLE_MS);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => ($("#toast").hidden = true), TOAST_MS);
+  toastTimer = setTimeout(() => (box.hidden = true), TOAST_MS);
 }
 
-// What the server sent for each live element, as scripts go on to change the elements themselves.
-const served = new WeakMap();
-const liveParts = (root) => [...root.querySelectorAll("[data-live]")];
-const remember = (part) => (served.set(part, part.outerHTML), part);
-
-function updateChildren(list, fresh) {
-  const wanted = [...fresh.children].map((child) => {
-    const old = document.getElementById(child.id);
-    return old && served.get(old) === child.outerHTML ? old : remember(child);
-  });
-  [...list.children].filter((child) => !wanted.includes(child)).forEach((child) => child.remove());
-  wanted.forEach((child, place) => list.children[place] !== child && list.insertBefore(child, list.children[place] ?? null));
+// Resolves to whether the user chose `yes`.
+export function ask({ title, text = "", no, yes }) {
+  const dialog = $("#question"), [keep, go] = $$("button", dialog);
+  if (dialog.open) return Promise.resolve(false);
+  [$("h2", dialog).textContent, keep.textContent, go.textContent] = [title, no, yes];
+  $("p", dialog).replaceChildren(text);
+  [dialog.returnValue, go.disabled] = ["", true];
+  setTimeout(() => (go.disabled = false), SETTLE_MS);
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
-let newestRefresh = 0;
-export async function refresh() {
-  const turn = ++newestRefresh;
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(10000) }).catch(() => null);
-  if (response?.redirected || response?.status === 404) return location.reload();
-  const text = response?.ok && (await response.text().catch(() => null));
-  if (turn !== newestRefresh) return;
-  $("#offline").hidden = Boolean(text);
-  if (!text) return;
-  const page = new DOMParser().parseFromString(text, "text/html");
-  document.title = page.title;
-  for (const fresh of liveParts(page)) {
-    const part = document.getElementById(fresh.id);
-    if (part.dataset.live === "children") updateChildren(part, fresh);
-    else if (served.get(part) !== fresh.outerHTML) part.replaceWith(remember(fresh));
-  }
-  showAges();
-  document.dispatchEvent(new Event("refreshed"));
+// Goes to another page, which shows `notices` until it is left.
+export function leaveFor(path, notices) {
+  sessionStorage.setItem("notices", JSON.stringify(notices));
+  location.replace(path);
 }
 
-function showAges() {
-  for (const time of document.querySelectorAll("time")) {
-    const minutes = Math.floor((Date.now() - Date.parse(time.dateTime)) / 60000);
-    time.textContent = minutes < 1 ? "just now" : minutes < 120 ? `${minutes} min ago` : "";
-  }
+export function showNotices(notices) {
+  $$("main > .notice").forEach((each) => each.remove());
+  $("main").prepend(...notices.map((text) => element("p", { className: "notice", role: "status" }, text)));
+  $("main > .notice")?.scrollIntoView({ block: "nearest" });
 }
-
-if ($("#alerts, #cameras")) {
-  liveParts(document).flatMap((part) => [part, ...part.children]).forEach(remember);
-  showAges();
-  // An alert must not slide under a pointer that is about to click on another.
-  let pointerMoved = 0, refreshed = Date.now();
-  $("main").addEventListener("pointermove", () => (pointerMoved = Date.now()));
-  (async () => {
-    for (;;) {
-      await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
-      if (Date.now() - pointerMoved < POINTER_REST_MS && Date.now() - refreshed < 3 * REFRESH_MS) continue;
-      await refresh().catch(() => ($("#offline").hidden = false));
-      refreshed = Date.now();
-    }
-  })();
-}
-
-$("#log-out")?.addEventListener("click", () => api("DELETE", "/api/session").then(() => location.assign("/login")));
