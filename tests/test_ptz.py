@@ -16,10 +16,10 @@ from streamwatch.config.cameras import Point
 from streamwatch.errors import InputError
 from streamwatch.ptz import geometry
 from streamwatch.ptz.aiming import Aiming
+from streamwatch.ptz.errors import WRONG_LOGIN
 from streamwatch.ptz.geometry import Calibration, Sight, Window
 from streamwatch.ptz.joining import EYE_DISTANCE_METRES, Spot, join
-from streamwatch.ptz.mount import HOME, Goal, Mount
-from streamwatch.ptz.onvif import WRONG_LOGIN
+from streamwatch.ptz.mount import HOME, Goal
 from streamwatch.ptz.survey import by_hand
 from streamwatch.replay.results import Keep, result_of
 from streamwatch.simulation import dome, orl, samples
@@ -56,13 +56,21 @@ def judged(recogniser, gallery):
     return judge
 
 
-@pytest.mark.parametrize("kind", ["relative", "continuous", "presets"])
+LIMITED = {
+    "Relative": Abilities(ignored_moves=("Absolute",), stop=False, digest=True),
+    "Continuous": KINDS["continuous"],
+    None: KINDS["presets"],
+}
+"""By the moves that calibration is to settle on."""
+
+
+@pytest.mark.parametrize("kind", LIMITED)
 def test_a_limited_camera_is_calibrated_and_gets_a_close_up(kind, judged):
-    with Rig(KINDS[kind]) as rig:
+    with Rig(LIMITED[kind]) as rig:
         calibration = rig.calibrate().calibration
         worker = rig.worker(calibration)
         tracklets = watched(rig, worker, [crossing(5, rig.time + 1.5)], 6.5) + worker.finish()
-    assert calibration.error * MASTER.size[0] < 8
+    assert calibration.modes == (kind, kind) and calibration.error * MASTER.size[0] < 8
     [alert] = judged(tracklets).alerts
     assert alert.best.person == "subject-05" and alert.best.eye_distance > 15
     assert {view.camera for view in alert.best.views} == {0, SLAVE}
@@ -119,7 +127,7 @@ def test_a_plain_scene_is_refused_and_points_by_hand_serve(judged):
 @pytest.mark.parametrize("digest", [False, True])
 def test_both_logins_work_on_a_camera_whose_clock_is_off(digest):
     with Rig(Abilities(digest=digest, clock_error=600)) as rig:
-        right, wrong = (Mount(pair, pair) for pair in (rig.pair, replace(rig.pair, password="hunter2")))
+        right, wrong = (rig.mount(pair) for pair in (rig.pair, replace(rig.pair, password="hunter2")))
         for mount in right, wrong:
             mount.step(0)
     assert (right.trouble, wrong.trouble) == (None, WRONG_LOGIN)
@@ -127,23 +135,23 @@ def test_both_logins_work_on_a_camera_whose_clock_is_off(digest):
 
 def test_a_crash_during_a_continuous_move_leaves_the_camera_stopped_and_a_restart_takes_it_home():
     with Rig(KINDS["continuous"]) as rig:
-        crashing = Mount(rig.pair, rig.pair)
+        crashing = rig.mount()
         crashing.step(0)
         crashing.go(Goal(np.array([0.5, 0, 0])))
         crashing.step(0)
         pass_time(rig, None, 1.5)
         assert not rig.site.dome.moving and 0.1 < rig.site.dome.position()[0] < 0.3
-        pass_time(rig, Mount(rig.pair, rig.pair), 2)
+        pass_time(rig, rig.mount(), 2)
         assert rig.site.device.calls[-2:] == ["Stop", "GotoHomePosition"]
         assert rig.site.dome.position() == pytest.approx(dome.HOME)
 
 
 def test_each_axis_uses_the_best_move_that_it_has_and_home_may_be_a_preset():
     with Rig(changed(KINDS["mixed"], home=False, presets={"7": (0.3, 0, 0)})) as rig:
-        homeless = Mount(rig.pair, rig.pair)
+        homeless = rig.mount()
         homeless.step(0)
         assert "home_preset" in homeless.trouble
-        mount = Mount(replace(rig.pair, home_preset="Preset 7"), rig.pair)
+        mount = rig.mount(replace(rig.pair, home_preset="Preset 7"))
         pass_time(rig, mount, 2)
         mount.go(Goal(np.array([-0.1, 0.2, 1.0])))
         pass_time(rig, mount, 2)
@@ -185,7 +193,7 @@ def test_a_client_built_from_onvifs_own_wsdl_drives_the_simulator():
         camera = onvif.ONVIFCamera("127.0.0.1", port, USERNAME, PASSWORD, wsdl_dir=wsdl, adjust_time=True)
         try:
             await camera.update_xaddrs()
-            [profile] = await (await camera.create_media_service()).GetProfiles()
+            [_, profile] = await (await camera.create_media_service()).GetProfiles()
             ptz = await camera.create_ptz_service()
             [node], [preset] = await ptz.GetNodes(), await ptz.GetPresets({"ProfileToken": profile.token})
             options = await ptz.GetConfigurationOptions({"ConfigurationToken": profile.PTZConfiguration.token})

@@ -43,7 +43,7 @@ def status(config: options.RequiredConfigFile, camera: CameraName = None) -> Non
 
 @contextmanager
 def _camera_failures() -> Iterator[None]:
-    from streamwatch.ptz.onvif import PtzError
+    from streamwatch.ptz.errors import PtzError
     from streamwatch.video.connecting import SourceError
 
     try:

@@ -95,6 +95,7 @@ class Pair(CameraLogin, kw_only=True):
     calibration: Path
     onvif: str | None = None
     profile: str | None = None
+    moves: Literal["absolute", "relative", "continuous", "presets"] | None = None
     home_preset: str | None = None
     apart_metres: Annotated[float, Meta(ge=0, le=5)] = 0.5
     eye_distance: Annotated[float, Meta(ge=8, le=100)] = 24

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamwatch.arrays import Floats
-from streamwatch.config.cameras import Pair
-from streamwatch.config.sections import Login
-from streamwatch.ptz.onvif import WRONG_LOGIN, Mode, Modes, Onvif, PtzError, Status
+from streamwatch.config.cameras import CameraLogin, Pair
+from streamwatch.ptz.errors import WRONG_LOGIN, PtzError
+from streamwatch.ptz.onvif import Mode, Modes, Onvif, Status
 
 SPEEDS = np.array([0.5, 0.5, 1.0])
 """Of continuous moves. They never vary, as a camera's speed need not be in proportion to the number."""
@@ -24,7 +24,6 @@ LOWEST, HIGHEST = (-1, -1, 0), (1, 1, 1)
 POLL_MOVING, POLL_RESTING, TICK = 0.1, 0.5, 0.02
 RETRY_SECONDS, LOGIN_RETRY_SECONDS = 2, 60
 DISPLACED = np.array([0.004, 0.004, 0.02])
-RECALIBRATE = "the camera's moves are not those that it was calibrated with; calibrate it again"
 LONGEST_MOVE = 10
 """Some cameras say for ever that they are moving."""
 
@@ -43,8 +42,8 @@ HOME = Goal()
 class Mount:
     """`step` talks to the camera and may block. Everything else may be called from another thread."""
 
-    def __init__(self, pair: Pair, slave: Login, modes: Modes | None = None) -> None:
-        """With `modes`, a camera that moves in another way than it was calibrated for is refused."""
+    def __init__(self, pair: Pair, slave: CameraLogin, modes: Modes | None = None) -> None:
+        """With `modes`, the camera is moved as it was calibrated, and refused if it no longer can be."""
         self._pair, self._login, self._calibrated_for = pair, slave, modes
         self.camera: Onvif | None = None
         self.trouble: str | None = "connecting"
@@ -55,7 +54,7 @@ class Mount:
         self._goal: Goal | None = None
         self._reckoned, self._remaining = np.zeros(3), np.zeros(3)
         self._rest: Floats | None = None
-        self._ours = self._disturbed = self._status_stuck = False
+        self._ours = self._under_way = self._disturbed = self._status_stuck = self._ever_moving = False
         self._commanded = self._turning_since = self._disturbed_at = self._due = -math.inf
 
     @property
@@ -64,7 +63,7 @@ class Mount:
 
     @property
     def busy(self) -> bool:
-        return self._goal is not None or bool(self._remaining.any() or self.status.moving)
+        return self._goal is not None or bool(self._remaining.any() or self.status.moving or self._under_way)
 
     def go(self, goal: Goal) -> None:
         self._goal = goal
@@ -83,8 +82,12 @@ class Mount:
             try:
                 self._due = now + self._work(now)
             except PtzError as error:
+                # A camera that ignores time-outs turns until it is connected to again.
+                wait = (
+                    LOGIN_RETRY_SECONDS if str(error) == WRONG_LOGIN else 0 if self._remaining.any() else RETRY_SECONDS
+                )
                 self._fail(error)
-                self._due = now + (LOGIN_RETRY_SECONDS if str(error) == WRONG_LOGIN else RETRY_SECONDS)
+                self._due = now + wait
         return self._due
 
     def park(self) -> None:
@@ -127,10 +130,8 @@ class Mount:
         return POLL_MOVING if self._ours else POLL_RESTING
 
     def _connect(self, now: float) -> Onvif:
-        self.camera = camera = Onvif(self._pair, self._login)
-        if self._calibrated_for not in (None, camera.modes):
-            raise PtzError(RECALIBRATE)
-        self.status = camera.status()
+        self.camera = camera = Onvif(self._pair, self._login, self._calibrated_for)
+        self.status = self._believed(camera.status())
         if not self.operated:
             camera.stop()  # A process before this one may have left it turning.
             self._come_home(camera, now)
@@ -166,7 +167,10 @@ class Mount:
         turned = np.sign(self._remaining) * (now - self._turning_since)
         left = np.where(np.abs(turned) < np.abs(self._remaining) - TICK / 4, self._remaining - turned, 0)
         self._reckoned, self._turning_since = self._reckoned + turned, now
-        camera.move("Continuous", np.sign(left) * SPEEDS, float(np.abs(left).max()))
+        if left.any():
+            camera.move("Continuous", np.sign(left) * SPEEDS, float(np.abs(left).max()))
+        else:
+            camera.stop_turning()
         self._remaining = left
         return min(np.abs(left[left != 0]).min(initial=np.inf), camera.timeouts[1] / 2) if left.any() else POLL_MOVING
 
@@ -186,17 +190,22 @@ class Mount:
         self._ours, self._commanded = True, now
         self.status = self.status._replace(moving=None if self.status.moving is None else True)
 
+    def _believed(self, status: Status) -> Status:
+        """Some cameras say for ever that they are idle. One is believed once it has said otherwise."""
+        self._ever_moving |= bool(status.moving)
+        return status if self._ever_moving else status._replace(moving=None)
+
     def _watch(self, camera: Onvif, now: float) -> None:
-        before, status = self.status, camera.status()
+        before, status = self.status, self._believed(camera.status())
         if status.moving and self._ours and now - self._commanded > LONGEST_MOVE:
             self._status_stuck = before.position is None or np.array_equal(before.position, status.position)  # type: ignore[arg-type]
         self.status = status = status._replace(moving=None) if self._status_stuck else status
         self._ours &= now - self._commanded <= LONGEST_MOVE
+        self._under_way = self._ours and _displaced(before.position, status.position)
         if self._ours:
             return
         rest, self._rest = self._rest, status.position
-        displaced = rest is not None and status.position is not None and (abs(status.position - rest) > DISPLACED).any()
-        if displaced or status.moving or self._disturbed:
+        if _displaced(rest, status.position) or status.moving or self._disturbed:
             self.operated, self._disturbed, self._disturbed_at = True, False, now
         elif self.operated and now - self._disturbed_at > self._pair.operator_seconds:
             self._come_home(camera, now)
@@ -205,3 +214,7 @@ class Mount:
 
 def _axes(camera: Onvif, mode: Mode) -> Floats:
     return np.array([camera.modes[0] == mode] * 2 + [camera.modes[1] == mode])
+
+
+def _displaced(before: Floats | None, after: Floats | None) -> bool:
+    return before is not None and after is not None and bool((abs(after - before) > DISPLACED).any())

@@ -10,10 +10,10 @@ from streamwatch.arrays import Floats, Image
 from streamwatch.config.cameras import Point
 from streamwatch.errors import InputError
 from streamwatch.faces.alignment import transform
+from streamwatch.ptz.errors import PtzError
 from streamwatch.ptz.geometry import Calibration, Motors, Window, position_of
 from streamwatch.ptz.locating import Landmarks
 from streamwatch.ptz.mount import HOME, Goal, Mount
-from streamwatch.ptz.onvif import PtzError
 from streamwatch.ptz.settling import Move, Steadiness
 
 REACTION, PATIENCE = 2.0, 6.0
@@ -49,12 +49,12 @@ class Survey:
             return Findings(Calibration(windows=[_window(None, matrix)], slave_height=picture.height), 1, 1)
         while self._mount.trouble == "connecting":
             next(self._slave)
-        home = self._look(HOME)
+        home = self._view(HOME)
         assert self._mount.camera is not None
+        findings = self._motors(home, say) if self._mount.camera.modes[0] else self._presets(home)
         modes = self._mount.camera.modes
-        say(f"Pan and tilt: {modes[0] or 'preset'} moves. Zoom: {modes[1] or 'preset'} moves.".capitalize())
-        findings = self._motors(home) if modes[0] else self._presets(home)
-        self._look(HOME)
+        say(f"Pan and tilt: {(modes[0] or 'preset').lower()} moves. Zoom: {(modes[1] or 'preset').lower()} moves.")
+        self._view(HOME)
         return findings._replace(calibration=self._timed(replace(findings.calibration, modes=modes)))
 
     def _timed(self, calibration: Calibration) -> Calibration:
@@ -72,24 +72,32 @@ class Survey:
     def _presets(self, home: Landmarks) -> Findings:
         assert self._mount is not None and self._mount.camera is not None
         tokens = list(self._mount.camera.presets())
-        found = ((token, self._look(Goal(preset=token)).within(self._master)) for token in tokens)
+        found = ((token, self._view(Goal(preset=token)).within(self._master)) for token in tokens)
         windows = [_window(token, matrix) for token, matrix in found if matrix is not None]
         if not windows:
             raise InputError("the camera moves only to presets, and none of them was found in the master's picture")
         return Findings(Calibration(windows=windows, slave_height=home.height), len(windows), len(tokens))
 
-    def _motors(self, home: Landmarks) -> Findings:
-        origin = self._home = self._position = self._origin()
-        places, turns = map(list, zip(*(self._nudge(origin, axis) for axis in (None, 0, 1)), strict=True))
+    def _motors(self, home: Landmarks, say: Callable[[str], None]) -> Findings:
+        while True:
+            origin = self._home = self._position = self._origin()
+            nudges = [self._nudge(origin, axis) for axis in (None, 0, 1)]
+            if all(nudges):
+                break
+            if not self._try_other_moves(0, say):
+                raise InputError("the slave's picture does not follow its pan and tilt; is onvif the same camera?")
+        places, turns = map(list, zip(*filter(None, nudges), strict=True))
         middle = self._master.middle
 
         def motors(zooms: list[tuple[float, float]]) -> Motors:
             return Motors(Motors.fit(np.array(places), np.array(turns)), zooms, tuple(middle.tolist()))
 
-        zooms = self._zooms(np.append(motors([]).turn(middle), origin[2]))
+        zooms = self._zooms(centred := np.append(motors([]).turn(middle), origin[2]))
+        while len(zooms) == 1 and self._try_other_moves(1, say):
+            zooms = self._zooms(centred)
         zoom = min(zooms, key=lambda each: abs(np.log(each[0] / GRID_SPAN)))[1]
         for row in ROWS:
-            self._look(HOME)  # Reckoned positions drift.
+            self._view(HOME)  # Reckoned positions drift.
             for column in COLUMNS:
                 turn = motors(zooms).turn(np.array([column, row * self._master.height]))
                 if (place := self._place(np.append(turn, zoom))) is not None:
@@ -103,6 +111,17 @@ class Survey:
         )
         return Findings(calibration, len(places), 3 + len(ROWS) * len(COLUMNS))
 
+    def _try_other_moves(self, group: int, say: Callable[[str], None]) -> bool:
+        """Some cameras offer and accept a kind of move, and then do nothing."""
+        assert self._mount is not None and self._mount.camera is not None
+        camera = self._mount.camera
+        useless = camera.modes[group]
+        if not camera.give_up_mode(group):
+            return False
+        say(f"{useless} moves do not {('turn', 'zoom')[group]} the picture, so another kind is tried.")
+        self._view(HOME)
+        return True
+
     def _origin(self) -> Floats:
         """Home's pan and tilt, at the widest zoom that can be asked for."""
         assert self._mount is not None and self._mount.camera is not None
@@ -110,8 +129,8 @@ class Survey:
         absolute = self._mount.camera.modes[0] == "Absolute"
         return np.append(position[:2], 0) if absolute and position is not None else np.zeros(3)
 
-    def _nudge(self, origin: Floats, axis: int | None) -> tuple[Floats, Floats]:
-        """A place and its turn: the origin's, or those of the first step along `axis` that shows."""
+    def _nudge(self, origin: Floats, axis: int | None) -> tuple[Floats, Floats] | None:
+        """A place and its turn: the origin's, or those of the first step along `axis` that shows, if any does."""
         start = self._place(origin)
         if start is None:
             raise InputError(f"the slave's picture at home was not found in the master's; {ADVICE}")
@@ -122,18 +141,18 @@ class Survey:
             place = self._place(position)
             if place is not None and np.hypot(*(place - start)) > NOTICEABLE:
                 return place, position[:2]
-        raise InputError(f"the slave's picture does not follow its {('pan', 'tilt')[axis]}; is onvif the same camera?")
+        return None
 
     def _zooms(self, position: Floats) -> list[tuple[float, float]]:
         """Each zoom is measured against the one before, as the master sees too little of a close view."""
         assert self._mount is not None and self._mount.camera is not None
-        mode, before = self._mount.camera.modes[1], self._look(Goal(position))
+        mode, before = self._mount.camera.modes[1], self._view(Goal(position))
         if (matrix := before.within(self._master)) is None:
             raise InputError(f"the middle of the master's picture was not found in the slave's; {ADVICE}")
         zooms = [(_span(matrix), 0.0)]
         while mode and zooms[0][0] > NARROWEST_SPAN and (mode == "Continuous" or zooms[0][1] < 0.99):
             zoom = zooms[0][1] + ZOOM_STEPS[mode]
-            closer = self._look(Goal(np.append(position[:2], zoom)))
+            closer = self._view(Goal(np.append(position[:2], zoom)))
             if (matrix := closer.within(before)) is None:
                 break
             if _span(matrix) > 0.99:  # The lens is at its end, which it may have met within the step before.
@@ -143,11 +162,11 @@ class Survey:
         return zooms
 
     def _place(self, position: Floats) -> Floats | None:
-        picture = self._look(Goal(position))
+        picture = self._view(Goal(position))
         matrix = picture.within(self._master)
         return None if matrix is None else transform(picture.middle, matrix)
 
-    def _look(self, goal: Goal) -> Landmarks:
+    def _view(self, goal: Goal) -> Landmarks:
         mount = self._mount
         assert mount is not None
         time, luma = next(self._slave)

@@ -80,9 +80,15 @@ def _noise(size: tuple[int, int]) -> Image:
 
 class _Handler(BaseHTTPRequestHandler):
     server: SimulatedCameras
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+    _calls = 0
 
     def do_POST(self) -> None:
         request = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.server.closed or self._calls == self.server.device.abilities.calls_per_connection:
+            self.close_connection = True
+            return
+        self._calls += 1
         status, text = self.server.device.answer(request, self.headers.get("Authorization", ""), self.headers["Host"])
         self.send_response(status)
         if status == 401:
@@ -96,6 +102,7 @@ class _Handler(BaseHTTPRequestHandler):
         film = self.server.slave_picture if self.path == "/slave" else self.server.master_picture
         self.send_response(200)
         self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+        self.send_header("Connection", "close")
         self.end_headers()
         with suppress(OSError):
             while not self.server.closed:

@@ -5,6 +5,7 @@ import hashlib
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Literal
 from urllib.request import parse_http_list, parse_keqv_list
 from xml.etree.ElementTree import Element, fromstring
 
@@ -12,6 +13,8 @@ from streamwatch.simulation.dome import HIGHEST, HOME, LOWEST, Dome
 
 USERNAME, PASSWORD = "operator", "p@ss&<word>"
 REALM, NONCE = "simulator", "0a4f113b"
+OWN_ADDRESS = "camera.invalid"
+"""As behind NAT, it is not the one by which it is reached."""
 TOKEN_SECONDS, LONGEST_TIMEOUT = 5, 10
 WSDL = "http://www.onvif.org/ver{}/wsdl"
 SERVICES = {"Device": WSDL.format("10/device"), "Media": WSDL.format("10/media"), "PTZ": WSDL.format("20/ptz")}
@@ -39,6 +42,13 @@ class Abilities:
     """HTTP Digest, in place of UsernameToken."""
     clock_error: float = 0
     refusing: bool = False
+    ignored_moves: tuple[str, ...] = ()
+    """Offered and accepted, to no effect."""
+    stop: bool = True
+    timeouts: Literal["kept", "ignored", "refused"] = "kept"
+    always_idle: bool = False
+    calls_per_connection: int | None = None
+    """After these, a kept-alive connection is closed unannounced."""
 
 
 _PRESETS = {f"{n}": (pan, -0.05, 0.5) for n, pan in enumerate((-0.17, -0.12, -0.07, -0.025, 0.02, 0.07, 0.12))}
@@ -65,12 +75,14 @@ class Device:
         [call] = envelope.findall("{*}Body/*")
         namespace, operation = call.tag[1:].split("}")
         try:
-            if operation != "GetSystemDateAndTime":
+            # The time needs no login, but a token that comes with the question is checked as any other.
+            has_token = envelope.find(".//{*}UsernameToken") is not None
+            if operation != "GetSystemDateAndTime" or (has_token and not self.abilities.digest):
                 if self.abilities.digest and not _digest_holds(authorization):
                     return 401, ""
                 if not self.abilities.digest and not self._token_holds(envelope):
                     raise _Fault("NotAuthorized")
-            body = self._report(operation, host) if operation.startswith("Get") else self._obey(operation, call)
+            body = self._report(operation, call, host) if operation.startswith("Get") else self._obey(operation, call)
         except _Fault as fault:
             code = f"<s:Value>s:Sender</s:Value><s:Subcode><s:Value>ter:{fault}</s:Value></s:Subcode>"
             reason = f'<s:Reason><s:Text xml:lang="en">{fault}</s:Text></s:Reason>'
@@ -89,7 +101,7 @@ class Device:
             (datetime.fromisoformat(created) - self._now()).total_seconds()
         ) < TOKEN_SECONDS
 
-    def _report(self, operation: str, host: str) -> str:
+    def _report(self, operation: str, call: Element, host: str) -> str:
         abilities, now = self.abilities, self._now()
         match operation:
             case "GetSystemDateAndTime":
@@ -105,10 +117,18 @@ class Device:
                 )
             case "GetProfiles":
                 steering = _tags(Name="ptz", UseCount=1, NodeToken="node")
-                return (
-                    f'<Profiles token="main">{_tags(Name="Main")}'
-                    f'<tt:PTZConfiguration token="ptz">{steering}</tt:PTZConfiguration></Profiles>'
+                return "".join(
+                    f'<Profiles token="{name.lower()}">{_tags(Name=name)}<tt:VideoEncoderConfiguration token="{name}">'
+                    f"{_tags(Name=name, UseCount=1, Encoding='H264', Resolution=_tags(Width=width, Height=height))}"
+                    f"</tt:VideoEncoderConfiguration>"
+                    + f'<tt:PTZConfiguration token="ptz">{steering}</tt:PTZConfiguration>' * (name == "Main")
+                    + "</Profiles>"
+                    for name, width, height in (("Sub", 640, 360), ("Main", 1920, 1080))
                 )
+            case "GetStreamUri":
+                address = f"rtsp://{OWN_ADDRESS}:554/{call.findtext('{*}ProfileToken')}?a=1&amp;b=2"
+                fields = _tags(Uri=address, InvalidAfterConnect="false", InvalidAfterReboot="false", Timeout="PT0S")
+                return f"<MediaUri>{fields}</MediaUri>"
             case "GetNodes":
                 home = str(abilities.home).lower()
                 fields = _tags(SupportedPTZSpaces=self._spaces(), MaximumNumberOfPresets=16, HomeSupported=home)
@@ -121,7 +141,8 @@ class Device:
                     f'<Preset token="{key}">{_tags(Name=f"Preset {key}")}</Preset>' for key in abilities.presets
                 )
             case "GetStatus":
-                (pan, tilt, zoom), state = self._dome.position(), "MOVING" if self._dome.moving else "IDLE"
+                pan, tilt, zoom = self._dome.position()
+                state = "MOVING" if self._dome.moving and not abilities.always_idle else "IDLE"
                 position = f'<tt:PanTilt x="{pan:.5f}" y="{tilt:.5f}"/><tt:Zoom x="{zoom:.5f}"/>'
                 fields = _tags(Position=position, MoveStatus=_tags(PanTilt=state, Zoom=state))
                 return f"<PTZStatus>{fields * abilities.status}{_tags(UtcTime=now.isoformat())}</PTZStatus>"
@@ -143,7 +164,7 @@ class Device:
         if call.findtext("{*}ProfileToken") != "main":
             raise _Fault("NoProfile")
         place = abilities.presets.get(call.findtext("{*}PresetToken", ""))
-        if operation == "Stop":
+        if operation == "Stop" and abilities.stop:
             for axis in range(3):
                 self._dome.turn(axis, 0, 0)
         elif (operation == "GotoHomePosition" and abilities.home) or (operation == "GotoPreset" and place):
@@ -168,14 +189,14 @@ class Device:
                 values |= {axis: float(vector.attrib[key]) for axis, key in axes.items()}
         # Like many real ones, this camera turns on and on unless it is given a time.
         timeout = call.findtext("{*}Timeout")
-        seconds = float(timeout.strip("PTS")) if timeout else 3600
-        if timeout and not 1 <= seconds <= LONGEST_TIMEOUT:
+        seconds = float(timeout.strip("PTS")) if timeout and self.abilities.timeouts == "kept" else 3600
+        if timeout and self.abilities.timeouts != "ignored" and not 1 <= seconds <= LONGEST_TIMEOUT:
             raise _Fault("TimeoutNotSupported")
         if any(
             not (LOWEST[axis] if mode == "Absolute" else -1) <= value <= HIGHEST[axis] for axis, value in values.items()
         ):
             raise _Fault(f"Invalid{MOVES[mode][0]}")
-        for axis, value in values.items():
+        for axis, value in values.items() if mode not in self.abilities.ignored_moves else ():
             if mode == "Continuous":
                 self._dome.turn(axis, value, seconds)
             else:

@@ -14,6 +14,7 @@ from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
 from streamwatch.ptz.geometry import Calibration
 from streamwatch.ptz.mount import Mount
+from streamwatch.ptz.onvif import Modes
 from streamwatch.ptz.pair import PairWorker
 from streamwatch.ptz.survey import Findings, Survey
 from streamwatch.simulation.cameras import RATE, SimulatedCameras
@@ -58,16 +59,24 @@ class Rig:
             apart_metres=abs(self.site.dome.build.sideways),
         )
         self._master, self._slave, self._frames = _Channel(), _Channel(), count(1)
+        self._mounts: list[Mount] = []
 
     def __enter__(self) -> Self:
         self.site.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
+        for mount in self._mounts:
+            if mount.camera:
+                mount.camera.close()
         self.site.__exit__()
 
+    def mount(self, pair: Pair | None = None, modes: Modes | None = None) -> Mount:
+        self._mounts.append(Mount(pair or self.pair, pair or self.pair, modes))
+        return self._mounts[-1]
+
     def calibrate(self) -> Findings:
-        mount = Mount(self.pair, self.pair) if self.pair.onvif else None
+        mount = self.mount() if self.pair.onvif else None
 
         def slave() -> Iterator[tuple[float, Image]]:
             while True:
@@ -77,7 +86,7 @@ class Rig:
         return Survey(self.master_frame().luma, slave(), mount).run(lambda _: None)
 
     def worker(self, calibration: Calibration) -> PairWorker:
-        mount = Mount(self.pair, self.pair, calibration.modes) if self.pair.onvif else None
+        mount = self.mount(modes=calibration.modes) if self.pair.onvif else None
         return PairWorker(self.pair, calibration, mount, FaceFinder(), Aligner())
 
     def watch(

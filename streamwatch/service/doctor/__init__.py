@@ -15,7 +15,7 @@ from streamwatch.config import Config
 from streamwatch.config.sinks import LOG_SINK
 from streamwatch.errors import InputError, NotFound, StoreError
 from streamwatch.matching.recogniser import Recogniser
-from streamwatch.ptz.onvif import PtzError
+from streamwatch.ptz.errors import PtzError
 from streamwatch.service.doctor.cameras import check_camera, check_pair
 from streamwatch.sinks.configured import open_sinks
 from streamwatch.sinks.failures import SinkError

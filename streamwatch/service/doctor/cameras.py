@@ -17,8 +17,7 @@ from streamwatch.faces.quality import BAND_EDGES
 from streamwatch.faces.views import crop
 from streamwatch.files import save_picture
 from streamwatch.ptz import geometry
-from streamwatch.ptz.mount import RECALIBRATE
-from streamwatch.ptz.onvif import Onvif, PtzError
+from streamwatch.ptz.onvif import Onvif
 from streamwatch.service.camera import assumptions
 from streamwatch.tracking.straightening import Straightener
 from streamwatch.tracking.worker import Worker
@@ -100,8 +99,6 @@ def check_pair(config: Config, pair: Pair) -> str:
     calibration = geometry.load(pair.calibration)
     if pair.onvif is None:
         return "two fixed cameras, calibrated"
-    with closing(Onvif(pair, config.camera(pair.slave))) as slave:
-        if slave.modes != calibration.modes:
-            raise PtzError(RECALIBRATE)
+    with closing(Onvif(pair, config.camera(pair.slave), calibration.modes)) as slave:
         slave.home_preset(pair.home_preset)
     return f"calibrated; steered by {(slave.modes[0] or 'preset').lower()} moves"
