@@ -12,6 +12,8 @@ from streamwatch.store import packing, schema
 LISTS = ("missing", "banned", "staff", "visitors")
 STATES = ("open", *["rejected"] * 12, *["confirmed"] * 5, "withdrawn", "quieted")
 BATCH = 2000
+ALERT_SECONDS = 20
+"""From one alert to the next."""
 
 
 def made_up_features(recogniser, count):
@@ -49,7 +51,7 @@ def add_alerts(store, count, people, views):
             for n in range(first, min(first + BATCH, count)):
                 person, start, source = (
                     int(random.integers(people)),
-                    now - 20 * (count - n),
+                    now - ALERT_SECONDS * (count - n),
                     f"Door {random.integers(50)}",
                 )
                 best = replace(
@@ -61,7 +63,7 @@ def add_alerts(store, count, people, views):
                         "state": STATES[random.integers(len(STATES))],
                         "started": start,
                         "ended": start + 3,
-                        "stored": now,
+                        "stored": start,
                     }
                     | {
                         "tracks": f" {n}.0 ",
