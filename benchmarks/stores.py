@@ -39,6 +39,7 @@ def add_people(store, recogniser, count, first_id=1):
                 for n in numbers
             ]
             connection.execute(schema.photos.insert(), [each | {"encoder": recogniser.encoders.key} for each in photos])
+        store.backend.count_on_from(connection, "people", first_id + count - 1)
 
 
 def add_alerts(store, count, people, views):

@@ -1,10 +1,14 @@
-"""What earlier releases stored opens whole. The fixtures were written by 0.2.0, but store-1.db by 0.1.0."""
+"""What earlier releases stored or send is read whole. 0.2.0 wrote the fixtures, and 0.1.0 store-1.db."""
 
+import gzip
 import shutil
 import time
 from contextlib import closing
 
+import msgspec
 import pytest
+import zmq
+from servers import Hook, Service, free_port
 from support import CLIP, GALLERY, IN_CLIP, ROOT, json_lines, streamwatch, tracklet, view
 
 from streamwatch.store import alerts, audit, backup, nodes, outbox, people, users
@@ -75,3 +79,21 @@ def test_a_model_that_is_calibrated_to_a_site(method):
     assert [
         alert["person"] for alert in json_lines(streamwatch("replay", CLIP, "--gallery", GALLERY, *options))
     ] == IN_CLIP
+
+
+def test_a_workers_messages(store, tmp_path):
+    """It says nothing of zones, and sends no scene."""
+    address, messages = f"tcp://127.0.0.1:{free_port()}", gzip.decompress((FIXTURES / "wire-1.msgpack.gz").read_bytes())
+    with Hook() as hook, zmq.Context.instance().socket(zmq.DEALER) as socket:
+        settings = f'transport.address = "{address}"\n[[rule]]\nzones = ["till"]\n'
+        with Service(
+            tmp_path, "matcher", f'{settings}[[webhook]]\nurl = "{hook.url}"\nattach_picture = true'
+        ) as matcher:
+            socket.linger, socket.rcvtimeo = 0, 60_000
+            socket.connect(address)
+            for sequence, message in enumerate(msgspec.msgpack.decode(messages), 1):
+                socket.send(message)
+                answer = socket.recv()
+                assert (answer[:3], msgspec.msgpack.decode(answer[3:])["sequence"]) == (b"SW\x01", sequence)
+            [alert] = matcher.expect(hook.messages)
+    assert (alert["person"], alert["node"], "picture" in alert, "scene" in alert) == ("subject-05", "gate", True, False)

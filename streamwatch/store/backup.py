@@ -2,10 +2,11 @@
 
 import shutil
 import sqlite3
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 
-from sqlalchemy import func, select
+from sqlalchemy import Connection, func, select
 
 from streamwatch.errors import InputError, StoreError
 from streamwatch.files import replacing
@@ -13,17 +14,18 @@ from streamwatch.outputs import BACKUP
 from streamwatch.scratch import scratch_folder
 from streamwatch.store import audit as trail
 from streamwatch.store.database import Store
-from streamwatch.store.schema import audit, credentials, metadata, people, users
+from streamwatch.store.schema import audit, credentials, metadata, people, scenes, users
 from streamwatch.store.sqlite import FILE_NAME
 
-BATCH = 200
+BATCH, SCENES_BATCH = 200, 10
 
 
 def back_up(store: Store, path: Path, actor: str) -> None:
     """It is one moment's state, also while the service runs."""
     with replacing(path, BACKUP) as temporary:
         with closing(Store(temporary.parent)) as copy:
-            _copy(store, copy)
+            # In one transaction, gigabytes would go to the disk at once, and alerts' commits would wait behind them.
+            _copy(store, copy, copy.writing)
         temporary.with_name(FILE_NAME).replace(temporary)
     with store.writing() as connection:
         trail.note(connection, actor, "backed up", None)
@@ -44,8 +46,8 @@ def restore(store: Store, path: Path, scratch_in: Path, actor: str) -> None:
         if not _is_store(folder / FILE_NAME):
             raise InputError(f"{path}: not a back-up of a streamwatch store, or not a whole one")
         try:
-            with closing(Store(folder)) as copy:
-                _copy(copy, store)
+            with closing(Store(folder)) as copy, store.writing() as whole:
+                _copy(copy, store, lambda: nullcontext(whole))
         except (StoreError, InputError) as error:
             raise type(error)(str(error).replace(str(folder / FILE_NAME), str(path))) from None
     with store.writing() as connection:
@@ -61,15 +63,20 @@ def _is_store(path: Path) -> bool:
     return True
 
 
-def _copy(source: Store, target: Store) -> None:
-    with source.reading() as reading, target.writing() as writing:
+def _copy(source: Store, target: Store, writing: Callable[[], AbstractContextManager[Connection]]) -> None:
+    """`writing` gives the connection for each batch of rows."""
+    with source.reading() as reading:
         for table in metadata.sorted_tables:
-            writing.execute(table.delete())  # A service that ran on the empty store has noted its nodes.
+            with writing() as connection:
+                connection.execute(table.delete())  # A service that ran on the empty store has noted its nodes.
             query = select(table).where(table.c.kind == "token") if table is credentials else select(table)
-            for rows in reading.execute(query, execution_options={"yield_per": BATCH}).mappings().partitions():
-                writing.execute(table.insert(), [dict(row) for row in rows])
+            batch = SCENES_BATCH if table is scenes else BATCH
+            for rows in reading.execute(query, execution_options={"yield_per": batch}).mappings().partitions():
+                with writing() as connection:
+                    connection.execute(table.insert(), [dict(row) for row in rows])
             if table.autoincrement_column is not None:
                 # The audit trail still names the ids of erased people.
                 columns = [table.c.id, audit.c.person_id] if table is people else [table.c.id]
                 if last := max(reading.scalar(select(func.max(column))) or 0 for column in columns):
-                    target.backend.count_on_from(writing, table.name, last)
+                    with writing() as connection:
+                        target.backend.count_on_from(connection, table.name, last)

@@ -43,7 +43,7 @@ def wipe(path: Path, seconds: float) -> None:
             writer.rollback()
             for first in range(1, os.fstat(file).st_size // size + 1, CHUNK_PAGES):
                 _wipe_pages(file, first, CHUNK_PAGES, size)
-            os.fsync(file)
+                os.fsync(file)  # A little at a time, as a commit's own sync may wait for this one.
             # What was written meanwhile may have brought old copies along.
             for number in _lock_and_freeze(path, writer, reader, seconds):
                 _wipe_pages(file, number, 1, size)
