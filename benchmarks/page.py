@@ -25,7 +25,8 @@ PEOPLE, ALERTS = 10_000, 100_000
 PAGES = {
     "Alerts to review": "/",
     "All alerts": "/?state=",
-    "Alerts of one person": "/?state=&person=Person 004321",
+    "Alerts of one person": "/?state=&search=004321",
+    "Alerts of one day": "/?state=&since={day}&until={day}",
     "Alerts of one list": "/?state=&list=staff",
     "One list, camera, state and day": "/?state=rejected&list=staff&camera=Door 7&until={day}",
     "One alert": "/alerts/{alert}",
@@ -34,6 +35,7 @@ PAGES = {
     "Watchlist, searched": "/people?search=9999",
     "One person": "/people/77",
     "Cameras": "/cameras",
+    "What other screens poll": "/frame",
     "Audit trail": "/audit",
     "Audit trail, searched in vain": "/audit?search=nothing",
 }

@@ -36,7 +36,7 @@ OPEN = {("GET", "/login"), ("POST", "/api/session")}
 
 
 def matcher_in(folder, settings=""):
-    return Service(folder, "matcher", f'transport.address = "tcp://127.0.0.1:{free_port()}"\n{settings}')
+    return Service(folder, "matcher", f'transport.address = "tcp://127.0.0.1:{free_port()}"\n{settings}', TZ="IST-5:30")
 
 
 @pytest.fixture(scope="module")
@@ -159,9 +159,13 @@ def test_enrolment_asks_which_face_and_questions_a_different_one(admin):
     address, other = f"/api/people/{person['id']}", {"photos": [photo(orl.photo(10, 3))]}
     assert "only photo" in admin.delete(person["photos"][0]).json()["error"]
     assert admin.post(f"{address}/photos", json=other).status_code == 422
+    assert admin.post("/api/people", json=new | {"name": "PAIR"}).status_code == 409
     photos = admin.post(f"{address}/photos", json=other | {"force": True}).json()["photos"]
     assert admin.get(photos[1]).content.startswith(b"\xff\xd8") and admin.delete(photos[1]).status_code == 204
     assert admin.patch(address, json={"expires": "never"}).json()["photos"] == photos[:1]
+    [warning] = admin.post(f"{address}/photos", json=other | {"force": True}).json()["warnings"]
+    assert warning == "Pair looks like subject-10, who is already enrolled"
+    assert admin.delete(photos[1]).status_code == 404
     assert "expiry" in admin.patch(address, json={"expires": "1/2/2027"}).json()["error"]
 
 
@@ -171,6 +175,43 @@ def test_a_decision_is_audited(site, reviewer):
     assert reviewer.put(f"/api/alerts/{alert['id']}/state", json={"state": "confirmed"}).json()["state"] == "confirmed"
     [entry] = reviewer.get("/api/audit", params={"search": "REVIEWER confirmed subject-05"}).json()["entries"]
     assert entry["alert_id"] == alert["id"]
+
+
+def test_a_decision_that_expects_another_state_is_refused_with_who_decided(site, admin, reviewer):
+    record(site.store, sighting(1, time.time(), source="stairs"))
+    [alert] = reviewer.get("/api/alerts", params={"camera": "stairs"}).json()["alerts"]
+    address = f"/api/alerts/{alert['id']}/state"
+    assert admin.put(address, json={"state": "confirmed", "expected": "open"}).json()["decided_by"] == "admin"
+    for seen in {"expected": "open"}, {"version": alert["version"]}:
+        answer = reviewer.put(address, json={"state": "rejected"} | seen)
+        assert (answer.status_code, answer.json()["alert"]["state"]) == (409, "confirmed")
+        assert answer.json()["error"].startswith("admin confirmed this alert at 20")
+    assert reviewer.put(address, json={"state": "rejected"}).json()["decided_by"] == "reviewer"
+
+
+def test_the_csv_is_in_the_time_zone_that_the_page_names(site, reviewer):
+    record(site.store, sighting(1, 1e9, source="attic"))
+    page, exported = (reviewer.get(path, params={"camera": "attic"}).text for path in ("/", "/api/alerts.csv"))
+    assert "2001-09-09 07:16:40" in page and "Times are in IST (UTC+05:30)" in page
+    assert "2001-09-09T07:16:40.000+05:30" in exported
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "error"),
+    [
+        ("PUT", "/api/alerts/a/state", {"state": "yes"}, "state must be 'confirmed', 'rejected' or 'open'"),
+        ("POST", "/api/people", {"name": "A", "photos": [{}]}, "photos[0].image is missing"),
+        ("PATCH", "/api/people/1", {"lists": "a"}, "lists is not a field of this request"),
+        ("PATCH", "/api/people/1", [], "the body must be a JSON object"),
+        ("GET", "/api/people?limit=900", None, "limit must be 500 or less"),
+        ("GET", "/api/alerts.csv?after=x", None, "after must be the next of the page before"),
+        ("GET", "/api/alerts.csv?typed=gone", None, "the words of this search are no longer known; search again"),
+        ("POST", "/api/pauses", {"list": "default"}, "say when the pause ends, with either until or minutes"),
+    ],
+)
+def test_a_fault_is_named_in_plain_words(method, path, body, error, admin):
+    answer = admin.request(method, path, json=body)
+    assert (answer.status_code, answer.json()) == (400, {"error": error})
 
 
 def test_names_and_notes_stay_text(site, admin):

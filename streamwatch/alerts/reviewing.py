@@ -8,7 +8,7 @@ from streamwatch.alerts import repository, states
 from streamwatch.alerts.announcing import Announcer
 from streamwatch.alerts.routing import Routing
 from streamwatch.errors import Conflict
-from streamwatch.store import alerts, audit, people
+from streamwatch.store import alerts, audit, deliveries, people
 from streamwatch.store.alerts import Summary
 from streamwatch.times import local
 from streamwatch.verdict import State
@@ -41,7 +41,9 @@ def review(
     if before.state == "rejected":
         for quieted in alerts.quieted_by(connection, summary):
             repository.update(connection, states.released(quieted), quieted)
-    if choice == "confirmed" and not summary.sinks and summary.node != REPLAY_NODE:
+    # A quieted alert has not been put to the rules yet. What they or a pause have held back stays so.
+    offered = summary.sinks or deliveries.of(connection, [alert.id])
+    if choice == "confirmed" and not offered and summary.node != REPLAY_NODE:
         Announcer(connection, routing, people.by_id(connection, summary.person_id), summary.node).announce(alert)
     return alerts.require(connection, alert.id)
 

@@ -159,6 +159,7 @@ def put(connection: Connection, name: str, details: Details, actor: str) -> int:
 def add(connection: Connection, name: str, details: Details, actor: str) -> int:
     values = checked(Details(name=name, list=DEFAULT_LIST, reason="") | details)
     values["list"] = list_called(connection, values["list"]) or values["list"]
+    _take_name(connection, values["name"])
     adding = people.insert().returning(people.c.id)
     person_id: int = connection.execute(adding, {**values, "enrolled": time.time()}).scalar_one()
     audit.note(connection, actor, "enrolled", person_id)
@@ -178,7 +179,7 @@ def change(connection: Connection, person: Person, details: Details, actor: str)
     if "name" in values:
         if (holder := find(connection, changed.name)) and holder.id != person.id:
             raise Conflict(f'someone else is enrolled as "{holder.name}"')
-        connection.execute(people.update().where(people.c.former_name == person.name).values(former_name=None))
+        _take_name(connection, changed.name)
         values["former_name"] = person.name
     values |= {"folded_name": folded(changed.name), "folded_reason": folded(changed.reason)}
     connection.execute(people.update().where(people.c.id == person.id).values(values))
@@ -280,6 +281,11 @@ def remove(connection: Connection, person_id: int, actor: str) -> None:
     if connection.execute(people.delete().where(people.c.id == person_id)).rowcount:
         _gallery_changed(connection)
         audit.note(connection, actor, "erased", person_id)
+
+
+def _take_name(connection: Connection, name: str) -> None:
+    """From now on, a match under it is no longer of someone who once had it."""
+    connection.execute(people.update().where(people.c.former_name == name).values(former_name=None))
 
 
 def _gallery_changed(connection: Connection) -> None:
