@@ -14,7 +14,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack, suppress
 from functools import partial
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 
 import cv2
@@ -36,6 +36,7 @@ from streamwatch.watchlist.gallery import load_gallery
 
 FAULT_SECONDS, CALM_SECONDS = 14, 10
 MOST_GROWTH_MB, MOST_GROWTH_FILES = 20, 10
+SLACK_SECONDS = 1
 CLOCK_STEPS = (3600, -3600, 40 * 86_400)
 # Steps the wall clock of each process that loads it, and leaves the machine's alone.
 SITECUSTOMIZE = """
@@ -45,6 +46,11 @@ with open(os.environ["DRILL_CLOCK"], "rb") as file:
 time.time = lambda: real() + struct.unpack("d", step)[0]
 time.time_ns = lambda: int(time.time() * 1e9)
 """
+
+
+def span(node, verdict, clock_offset):
+    """Who was seen where, and from when to when by the monotonic clock, which no step moves."""
+    return (node, verdict.source, verdict.person), verdict.start - clock_offset, verdict.end - clock_offset
 
 
 class Drill:
@@ -282,6 +288,7 @@ class Drill:
         """Each with the number that broke it."""
         with self.store.reading() as connection:
             stored = alerts.summaries(connection)
+            offsets = dict(connection.exec_driver_sql("SELECT id, clock_offset FROM alerts").all())
             tracks = Counter(
                 (a.node, a.best.source, a.best.person, s.track)
                 for a in stored
@@ -294,16 +301,18 @@ class Drill:
         )
         for message in self.acknowledged.values():
             verdicts = judges.setdefault(message.node, self.recogniser.matcher(search)).judge(message.body)
-            due += [(message.node, verdict) for verdict in verdicts if verdict.person and verdict.final]
+            due += [
+                span(message.node, each, message.body.clock_offset) for each in verdicts if each.person and each.final
+            ]
+        visits = sorted(span(alert.node, alert.best, offsets[alert.id]) for alert in stored)
         missing = sum(
             not any(
-                (a.node, a.best.source, a.best.person) == (node, v.source, v.person)
-                and a.best.start <= v.start
-                and v.end <= a.best.end
-                for a in stored
+                who == other and start - SLACK_SECONDS <= first and last <= end + SLACK_SECONDS
+                for other, start, end in visits
             )
-            for node, v in due
+            for who, first, last in due
         )
+        split = sum(one[0] == other[0] and other[1] < one[2] + SLACK_SECONDS for one, other in pairwise(visits))
         ids, sent = (
             {alert.id for alert in stored},
             Counter((m["id"], (m["state"], m["reminder"])) for m in self.hook.messages()),
@@ -315,7 +324,7 @@ class Drill:
         )
         yield f"Of their {len(due):,} matching tracks, in no stored alert", missing
         yield f"Of {len(stored):,} stored alerts, lost again", len(self.seen_in_store - ids)
-        yield "Tracks in two alerts", sum(times > 1 for times in tracks.values())
+        yield "Tracks or visits in two alerts", split + sum(times > 1 for times in tracks.values())
         yield (
             f"Alerts never delivered ({sent.total() - len(sent)} messages came twice)",
             len(ids - self.damaged - {key for key, _ in sent}),

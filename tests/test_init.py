@@ -4,6 +4,7 @@ import re
 import ssl
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -12,6 +13,8 @@ from support import streamwatch
 
 from streamwatch import config
 from streamwatch.service import setup
+from streamwatch.simulation.onvif_device import PASSWORD, USERNAME, Abilities
+from streamwatch.simulation.rig import Rig
 
 
 @pytest.mark.parametrize("role", ["run", "worker", "matcher"])
@@ -34,6 +37,15 @@ def test_a_password_goes_into_a_private_file_and_nothing_is_replaced(tmp_path):
     assert "exists already" in streamwatch("init", tmp_path, status=2).stderr and settings.read_text() == "mine"
     assert "not a host name" in streamwatch("init", tmp_path / "b", "--certificate", "https://a", status=2).stderr
     assert not (tmp_path / "b").exists()
+
+
+def test_a_camera_is_asked_for_its_stream(tmp_path):
+    with Rig(Abilities()) as rig:
+        command = "init", tmp_path, "--camera", urlsplit(rig.site.url).netloc, "--username", USERNAME
+        assert "password" in streamwatch(*command, input="wrong\n", status=2).stderr and not [*tmp_path.iterdir()]
+        streamwatch(*command, input=f"{PASSWORD}\n")
+    [camera] = config.load(tmp_path / "streamwatch.toml").cameras
+    assert (camera.source, camera.secret()) == ("rtsp://127.0.0.1:554/main?a=1&b=2", PASSWORD)
 
 
 def test_the_page_is_served_with_the_certificate(tmp_path):

@@ -26,6 +26,7 @@ class Wishes:
     """Its stream's address."""
     username: str | None = None
     password: str | None = None
+    fingerprint: str | None = None
     hosts: Sequence[str] = ()
     """The names and addresses by which other machines reach the page."""
 
