@@ -35,7 +35,8 @@ samples: setup
 
 # These three need the research data: see docs/training.md.
 model: setup
-	$(BIN)/streamwatch train "$(STREAMWATCH_DATA)/lfw" --split fit --cohort "$(STREAMWATCH_DATA)/training/chips.zip" \
+	$(BIN)/streamwatch train "$(STREAMWATCH_DATA)/lfw" --split fit \
+		--cohort "$(STREAMWATCH_DATA)/training/chips.zip" --cohort "$(STREAMWATCH_DATA)/training/fairface.zip" \
 		--output streamwatch/matching/bundled.model
 
 evaluate: setup

@@ -2,8 +2,8 @@ import numpy as np
 from support import GALLERY, clip, cosine, json_lines, streamwatch, view, walker, write_people
 
 from streamwatch.faces.dlib_faces import DlibLandmarks
-from streamwatch.faces.encoders import DlibEncoder, Encoders
-from streamwatch.matching import model
+from streamwatch.faces.other_encoders import DlibEncoder
+from streamwatch.matching import model_file
 from streamwatch.simulation import orl
 from streamwatch.training import bands, probes
 from streamwatch.training.train import Options, train
@@ -27,8 +27,10 @@ def test_replay_with_dlib_end_to_end(tmp_path, monkeypatch):
     # dlib takes a tenth of a second a face, so the model is fitted on as few as will do.
     monkeypatch.setattr(probes, "CLIP_SECONDS", (0.1,))
     monkeypatch.setattr(bands, "FEWEST_STRANGER_PAIRS", 200)
-    monkeypatch.setattr(bands, "held_out_loss", lambda _, __, used, *___: -used[0].first_column)  # Choose dlib.
-    model.save(train(tmp_path / "faces", Encoders("dlib"), Options(cohort, takes=1), print), tmp_path / "a.model")
+    monkeypatch.setattr(probes, "PAIR_SECONDS", 0.2)
+    monkeypatch.setattr(probes, "RECONSTRUCTED", 0)
+    options = Options([cohort], takes=1, pairs=120, encoder_alone=True)
+    model_file.save(train(tmp_path / "faces", "dlib", options, print), tmp_path / "a.model")
     footage = clip(tmp_path / "a.mp4", [walker(5, sideways=(-0.3, -0.3)), walker(2, sideways=(0.3, 0.3))])
     arguments = "--model", tmp_path / "a.model", "--encoder", "dlib", "--false-alert-rate", 0.02
     found = json_lines(streamwatch("replay", footage, "--gallery", GALLERY, "--json", "--all-tracks", *arguments))

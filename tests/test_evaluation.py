@@ -18,13 +18,8 @@ def test_a_face_that_was_not_found_is_a_miss_and_no_stranger():
     assert measures.threshold_for(scores, 0.5) == 2.5
 
 
-def test_the_chance_of_drawing_a_look_alike():
-    chances = measures.chance_in_gallery(np.array([0, 1, 2]), np.array([10, 10, 4]), 2)
-    assert chances == pytest.approx([0, 0.2, 5 / 6])
-
-
-def test_the_interval_of_whole_events_is_poissons():
-    assert measures.interval(np.array([1.0] * 10 + [0] * 990)) == pytest.approx((0.004795, 0.018390), rel=1e-3)
+def test_the_interval_of_a_count_is_poissons():
+    assert measures.interval(10) == pytest.approx((4.795, 18.390), rel=1e-3)
 
 
 def test_average_precision():
@@ -40,7 +35,7 @@ def test_accuracy_on_filmed_orl_faces_has_not_dropped(tmp_path):
     rows = [
         [cell.strip() for cell in line.split("|")[1:-1]] for line in done.stdout.splitlines() if "streamwatch, " in line
     ]
-    rank_1 = {(row[0], row[1].split()[-1]): float(row[2]) for row in rows}
+    rank_1 = {(row[0], row[1].split()[-1]): float(row[-1]) for row in rows}
     for size, least in ("6 px", 75), ("8 px", 88), ("12 px", 92):
         assert min(rank_1[size, "mds"], rank_1[size, "s2r2"]) >= least
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"results.md", "cmc.png", "by-eye-distance.png"}

@@ -3,8 +3,11 @@ import pytest
 from msgspec.structs import replace
 from support import clip, people, tracklet, view, walker
 
-from streamwatch.matching.calibration import Calibration, threshold
-from streamwatch.matching.search import Gallery
+from streamwatch.faces.enrolment import Enroller
+from streamwatch.matching import search
+from streamwatch.matching.calibration import MARGIN, Calibration, threshold
+from streamwatch.matching.search import Gallery, Probe, Scorer, Search
+from streamwatch.research.evaluation.covered import COVERINGS
 
 
 @pytest.fixture
@@ -12,7 +15,7 @@ def matcher(recogniser, gallery):
     return recogniser.matcher(recogniser.search(gallery))
 
 
-def test_a_match_carries_its_evidence_and_a_stranger_carries_none(matcher):
+def test_a_match_carries_its_views_and_a_stranger_carries_none(matcher):
     [match] = matcher.judge(tracklet([view(5, 2), view(5, 4)]))
     [stranger] = matcher.judge(tracklet([view(2, 2), view(2, 4)], track=2))
     assert (match.verdict, match.person, len(match.views)) == ("match", "subject-05", 2)
@@ -56,9 +59,10 @@ def test_infrared_footage_is_matched(replay, tmp_path):
     assert people(replay(clip(tmp_path / "a.mp4", [walker(5)], grey=True))) == ["subject-05"]
 
 
-def test_all_looks_together_spend_no_more_than_the_rate():
-    chances = [10 ** -threshold(0.001, 500, look) for look in (None, None, *range(1, 2000))]
-    assert 500 * sum(chances) == pytest.approx(0.0009, rel=0.001)
+@pytest.mark.parametrize("people", [1, 500])
+def test_all_updates_together_spend_the_rate_less_its_margin(people):
+    chances = [10 ** -threshold(0.001, people, update) for update in (None, *range(1, 2000))]
+    assert people * sum(chances) == pytest.approx(0.001 / MARGIN, rel=0.001)
 
 
 @pytest.mark.parametrize("size", [10, 500, 50_000])
@@ -66,8 +70,8 @@ def test_the_rate_holds_at_every_gallery_size(size):
     random = np.random.default_rng(0)
     calibration = Calibration.fit(random.gumbel(size=2_000_000))
     best_of_gallery = random.gumbel(np.log(size), size=400_000)
-    rate = np.mean(calibration.evidence(best_of_gallery) >= threshold(0.01, size))
-    assert 0.002 < rate <= 0.01
+    rate = np.mean(calibration.score(best_of_gallery) >= threshold(0.01, size))
+    assert 0.004 < rate <= 0.01
 
 
 def test_a_lucky_first_frame_does_not_alert_while_the_track_goes_on(matcher):
@@ -76,7 +80,43 @@ def test_a_lucky_first_frame_does_not_alert_while_the_track_goes_on(matcher):
     assert [each.verdict for each in (early, *matcher.judge(tracklet(later, update=2)))] == ["too_poor", "no_match"]
 
 
-def test_a_late_look_that_only_the_last_could_call_a_match_contradicts_nothing(matcher):
+def test_a_late_update_that_only_the_last_could_call_a_match_contradicts_nothing(matcher):
     views = [view(5, 2), view(5, 4)]
-    assert matcher.judge(tracklet(views, update=10**6, final=False)) == []
-    assert [each.verdict for each in matcher.judge(tracklet(views, update=10**6 + 1))] == ["match"]
+    assert matcher.judge(tracklet(views, update=10**18, final=False)) == []
+    assert [each.verdict for each in matcher.judge(tracklet(views, update=10**18 + 1))] == ["match"]
+
+
+@pytest.mark.parametrize("method", ["mds", "s2r2"])
+def test_a_large_gallerys_shortlist_keeps_the_best_score_and_raises_none(method, recogniser, gallery, monkeypatch):
+    crowd = np.hstack([recogniser.model.cohort[:1100]] * 2) + np.random.default_rng(0).normal(0, 0.03, (1100, 1024))
+    everyone = Gallery([""] * 1104, np.vstack([gallery.features, crowd]).astype(np.float32))
+    probe = Probe([recogniser.encoders.encode_photo(view(5).shot)] * 2, 4, True)
+    scorer = Scorer(recogniser.model, method, recogniser.encoders)
+    quick = Search(scorer, everyone).scores(probe)
+    monkeypatch.setattr(search, "LARGE_GALLERY", 10**9)
+    exact = Search(scorer, everyone).scores(probe)
+    assert quick.argmax() == 0 and (quick <= exact + 0.01).all()
+    assert np.sort(quick)[-2:] == pytest.approx(np.sort(exact)[-2:], abs=0.01)
+
+
+def test_a_score_does_not_depend_on_who_else_is_enrolled(recogniser, gallery):
+    probe = Probe([recogniser.encoders.encode_photo(view(5).shot)], 4, True)
+    alone, among = (Gallery(gallery.names[:count], gallery.features[:count]) for count in (1, 4))
+    assert recogniser.search(alone).scores(probe)[0] == pytest.approx(
+        recogniser.search(among).scores(probe)[0], abs=1e-3
+    )
+
+
+@pytest.mark.parametrize("covering", COVERINGS.values())
+def test_covered_faces_get_no_wrong_name_and_are_never_called_strangers(covering, recogniser):
+    def covered(person, photo):
+        return replace(seen := view(person, photo), bgr=covering(seen.shot).tobytes())
+
+    persons, enroller = range(1, 25), Enroller(recogniser.encoders)
+    for photo_of in view, covered:
+        portraits = [enroller.from_view(photo_of(person, 1)) for person in persons]
+        enrolled = Gallery(list(map(str, persons)), np.array([each.features for each in portraits]))
+        matcher = recogniser.matcher(recogniser.search(enrolled))
+        verdicts = [matcher.judge(tracklet([covered(person, 4)], track=person))[0] for person in persons]
+        assert [each.track for each in verdicts if each.verdict != "too_poor" and each.person != str(each.track)] == []
+    assert sum(each.flaw is None for each in portraits) <= 2

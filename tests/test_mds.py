@@ -42,7 +42,10 @@ def test_the_block_form_equals_the_papers_sums(monkeypatch):
     assert second.stress[1] == pytest.approx(stress)
 
 
-@pytest.mark.parametrize("settings", [mds.Settings(0.5, 4), mds.Settings(0.9, 8, anchor=0.3), mds.Settings(1, 20)])
+@pytest.mark.parametrize(
+    "settings",
+    [mds.Settings(0.5, 4), mds.Settings(0.9, 8, anchor=0.3), mds.Settings(1, 20), mds.Settings(0.5, 4, groups=3)],
+)
 def test_the_stress_never_rises(settings):
     stress = mds.fit(pairs(), settings).stress
     assert all(after <= before + 1e-9 for before, after in pairwise(stress))

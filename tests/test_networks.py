@@ -7,14 +7,11 @@ import pytest
 import torch
 from support import cosine, streamwatch, view
 
-from streamwatch.faces.alignment import align
-from streamwatch.faces.encoders import DlibEncoder
 from streamwatch.faces.runtime import WEIGHTS, open_network
 from streamwatch.research.networks import sources
-from streamwatch.research.networks.encoder import TEACHER_SIZE, TEACHER_TEMPLATE
-from streamwatch.research.networks.optimisation import Schedule, batch, fit
-from streamwatch.research.networks.resnet import load_teacher
+from streamwatch.research.networks.optimisation import Schedule, optimise
 from streamwatch.research.networks.scenes import Scenes
+from streamwatch.research.networks.teacher import Teacher
 from streamwatch.simulation import orl
 
 
@@ -62,37 +59,45 @@ def test_a_windows_points_stay_inside_their_box_with_the_left_eye_first(archives
     assert (points[:, 0, 0] < points[:, 1, 0]).all()
 
 
-def test_the_teacher_is_dlibs_network():
-    teacher, shot = load_teacher(), view(5).shot
-    pooled = teacher.stages(batch([align(*shot, TEACHER_TEMPLATE, TEACHER_SIZE)]).flip(1))[2]
-    assert cosine(teacher.fc(pooled)[0].numpy(), DlibEncoder().encode([shot])[0]) > 0.99
+def test_the_teacher_gives_what_its_file_gives():
+    rgb = np.random.default_rng(0).uniform(-1, 1, (1, 3, 112, 112)).astype(np.float32)
+    maps = Teacher(WEIGHTS / "encoder.onnx").stages(torch.tensor(rgb))
+    assert (
+        cosine(maps[-1][0].float().numpy(), open_network(WEIGHTS / "encoder.onnx").run(None, {"input": rgb})[0][0])
+        > 0.99
+    )
 
 
 def test_the_loop_lowers_a_loss():
     torch.manual_seed(0)
     network, pictures = torch.nn.Conv2d(3, 2, 3), torch.randn(8, 3, 8, 8)
     wanted = torch.nn.Conv2d(3, 2, 3)(pictures).detach()
-    checkpoints = list(fit(network, lambda: (network(pictures) - wanted).square().mean(), Schedule(0.03, 0.3)))
+    losses = lambda _: iter([(network(pictures) - wanted).square().mean()])  # noqa: E731
+    checkpoints = list(optimise(network, losses, Schedule(0.03, 0.05)))
     assert checkpoints[-1].loss < checkpoints[0].loss / 2
 
 
+def train(network, archive, output, *options, status=0):
+    arguments = network, archive, output, "--minutes", 0.001, "--threads", 1, *options
+    return streamwatch("networks", "train", *arguments, status=status)
+
+
 @pytest.mark.parametrize(
-    ("network", "archive", "side"), [("encoder", "chips", 76), ("aligner", "chips", 40), ("detector", "scenes", 64)]
+    ("network", "archive", "side"), [("encoder", "chips", 112), ("aligner", "chips", 40), ("detector", "scenes", 64)]
 )
 def test_training_resumes_from_the_bundled_weights(network, archive, side, archives, tmp_path):
-    streamwatch(
-        "networks",
-        "train",
-        network,
-        archives / f"{archive}.zip",
-        tmp_path / "new.onnx",
-        "--minutes",
-        0.001,
-        "--threads",
-        1,
-    )
+    teacher = ("--teacher", WEIGHTS / "encoder.onnx") * (network == "encoder")
+    train(network, archives / f"{archive}.zip", tmp_path / "new.onnx", *teacher)
     picture = cv2.resize(view(5).image, (side, side)).transpose(2, 0, 1)[None].astype(np.float32)
+    picture = picture / 127.5 - 1 if network == "encoder" else picture
     sessions = open_network(WEIGHTS / f"{network}.onnx"), open_network(tmp_path / "new.onnx")
     before, after = (session.run(None, {session.get_inputs()[0].name: picture})[0].ravel() for session in sessions)
     assert not np.array_equal(before, after)
     assert cosine(before, after) > 0.99
+
+
+def test_a_new_encoder_starts_by_imitating_its_teacher(archives, tmp_path):
+    teacher = "--teacher", WEIGHTS / "encoder.onnx"
+    done = train("encoder", archives / "chips.zip", tmp_path / "new.onnx", "--from-scratch", *teacher)
+    assert np.isfinite(float(done.stdout.split()[-1]))
+    assert open_network(tmp_path / "new.onnx").get_outputs()[0].shape[1] == 512

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from streamwatch.errors import InputError
 from streamwatch.faces.detector import Face
-from streamwatch.matching import model
-from streamwatch.matching.search import Probe, Search
+from streamwatch.matching import model_file
+from streamwatch.matching.search import Gallery, Probe, Scorer, Search
 from streamwatch.tracking.tracker import MAX_GAP, Tracker
 from streamwatch.tracklet import Tracklet, View
 from streamwatch.transport import wire
@@ -90,7 +90,9 @@ def test_whatever_the_wire_lets_through_is_judged_and_noise_matches_nobody(metho
 
 @pytest.fixture(scope="module")
 def searches(recogniser, gallery):
-    return {method: Search(recogniser.model, method, gallery) for method in ("mds", "s2r2")}
+    return {
+        method: Search(Scorer(recogniser.model, method, recogniser.encoders), gallery) for method in ("mds", "s2r2")
+    }
 
 
 def face(x, y, size, score=0.9):
@@ -130,31 +132,33 @@ def test_walkers_in_lanes_of_their_own_keep_one_track_each_through_missed_frames
 @pytest.fixture(scope="module")
 def small_model(recogniser, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "a.model"
-    model.save(msgspec.structs.replace(recogniser.model, cohort=recogniser.model.cohort[:20]), path)
+    model = model_file.load(model_file.BUNDLED_FOR_RESNET)  # Its matrices are the smaller.
+    model_file.save(msgspec.structs.replace(model, cohort=model.cohort[:20]), path)
     return path, path.read_bytes()
 
 
-def loads_and_works_or_is_refused(path, recogniser, gallery):
+def loads_and_works_or_is_refused(path, recogniser):
     try:
-        loaded = model.load(path, recogniser.encoders)
+        loaded = model_file.load(path)
     except InputError as error:
         return str(path) in str(error)
-    probes = (Probe([gallery.features[0, :128]] * 2, band, grey) for band in range(5) for grey in (False, True))
-    searches = [Search(loaded, method, gallery) for method in ("mds", "s2r2")]
-    return all(np.isfinite(search.evidence(probe)).all() for probe in probes for search in searches)
+    gallery = Gallery(["a", "b"], np.tile(loaded.cohort[[0, -1]], 2))
+    probes = (Probe([loaded.cohort[0]] * 2, band, grey) for band in range(5) for grey in (False, True))
+    searches = [Search(Scorer(loaded, method, recogniser.encoders), gallery) for method in ("mds", "s2r2")]
+    return all(np.isfinite(search.scores(probe)).all() for probe in probes for search in searches)
 
 
 @settings(seeded, max_examples=40)
 @given(damage)
-def test_a_damaged_model_file_is_refused_by_name(small_model, recogniser, gallery, edits):
+def test_a_damaged_model_file_is_refused_by_name(small_model, recogniser, edits):
     path, data = small_model
     path.write_bytes(damaged(data, edits))
-    assert loads_and_works_or_is_refused(path, recogniser, gallery)
+    assert loads_and_works_or_is_refused(path, recogniser)
 
 
 @settings(seeded, max_examples=60)
 @given(st.randoms(), st.sampled_from([None, 0, -1, 1e300, float("nan"), "a", b"", [], {}, [[2, 2], bytes(8)]]))
-def test_a_model_with_any_part_replaced_works_or_is_refused(small_model, recogniser, gallery, random, value):
+def test_a_model_with_any_part_replaced_works_or_is_refused(small_model, recogniser, random, value):
     path, data = small_model
     header, _, packed = data.partition(b"\n")
     parent = tree = msgspec.msgpack.decode(gzip.decompress(packed))
@@ -163,4 +167,4 @@ def test_a_model_with_any_part_replaced_works_or_is_refused(small_model, recogni
         parent, key = child, random.choice(list(child) if isinstance(child, dict) else range(len(child)))
     parent[key] = value
     path.write_bytes(header + b"\n" + gzip.compress(msgspec.msgpack.encode(tree), 0))
-    assert loads_and_works_or_is_refused(path, recogniser, gallery)
+    assert loads_and_works_or_is_refused(path, recogniser)

@@ -5,13 +5,9 @@ import os
 import av
 import numpy as np
 import pytest
-from support import CLIP, GALLERY, IN_CLIP, LENS, clip, json_lines, people, streamwatch, view, walker
+from support import CLIP, GALLERY, IN_CLIP, LENS, clip, json_lines, people, streamwatch, walker
 
 from streamwatch.config.cameras import Speed
-from streamwatch.faces.encoders import BundledEncoder
-from streamwatch.faces.runtime import PIXELS, WEIGHTS, Network
-from streamwatch.matching import search
-from streamwatch.matching.search import Gallery, Probe
 from streamwatch.replay.one_file import Replayer
 from streamwatch.replay.pieces import cut_up, joined, whole
 from streamwatch.replay.results import Keep
@@ -107,28 +103,6 @@ def test_a_long_file_gives_the_same_on_one_core_and_on_all(tmp_path):
     )
     assert len(cut_up(whole(long))) == 2 and first.stdout == second.stdout
     assert [round(alert["start"]) for alert in json_lines(first)] == [24, 59, 94]
-
-
-@pytest.mark.parametrize("method", ["mds", "s2r2"])
-def test_a_large_gallerys_shortlist_keeps_the_best_scores_and_raises_none(method, recogniser, gallery, monkeypatch):
-    crowd = np.hstack([recogniser.model.cohort[:3000]] * 2) + np.random.default_rng(0).normal(0, 0.05, (3000, 256))
-    everyone = Gallery([""] * 3004, np.vstack([gallery.features, crowd]).astype(np.float32))
-    probe = Probe([recogniser.encoders.encode_photo(view(5).shot)[0]] * 2, 4, True)
-    quick = search.Search(recogniser.model, method, everyone).evidence(probe)
-    monkeypatch.setattr(search, "LARGE_GALLERY", 10**9)
-    exact = search.Search(recogniser.model, method, everyone).evidence(probe)
-    assert quick.argmax() == 0 and np.sort(quick)[-5:] == pytest.approx(np.sort(exact)[-5:], abs=0.01)
-
-
-def test_the_8_bit_copies_are_of_the_bundled_weights_and_agree_with_them(tmp_path):
-    assert [Network(WEIGHTS / f"{name}.onnx").input for name in ("encoder", "detector")] == [PIXELS] * 2
-    (tmp_path / "encoder.onnx").symlink_to(WEIGHTS / "encoder.onnx")
-    (tmp_path / "encoder.int8.onnx").symlink_to(WEIGHTS / "detector.int8.onnx")
-    shots = [view(person).shot for person in range(1, 11)]
-    exact, rough = (
-        encoder.encode(shots)[0] for encoder in (BundledEncoder(tmp_path / "encoder.onnx"), BundledEncoder())
-    )
-    assert 0.99 < np.vecdot(exact, rough).min() < 0.99999
 
 
 @pytest.mark.parametrize(

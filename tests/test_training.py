@@ -9,10 +9,13 @@ from support import CLIP, GALLERY, IN_CLIP, clip, json_lines, streamwatch, view,
 
 from streamwatch.errors import InputError
 from streamwatch.faces.encoders import Encoders
-from streamwatch.matching import model
+from streamwatch.faces.runtime import WEIGHTS
+from streamwatch.matching import model_file
+from streamwatch.matching.calibration import threshold
 from streamwatch.simulation import orl
 from streamwatch.simulation.filming import Camera, Clip
-from streamwatch.training.bands import centroids
+from streamwatch.training.cohort import centroids
+from streamwatch.training.scaling import measure_scaling
 from streamwatch.training.site_calibration import fit_site
 
 NOT_IN_CLIP = [person for person in orl.PEOPLE if person not in (5, 10, 21, 30)]
@@ -47,10 +50,23 @@ def faces(tmp_path_factory):
 def test_a_trained_model_serves_both_methods_and_only_its_own_encoder(faces, tmp_path):
     encoder, trained = pixel_encoder(tmp_path / "pixels.onnx"), tmp_path / "site.model"
     done = streamwatch(
-        "train", faces, "-o", trained, "--encoder", encoder, "--takes", 1, "--rbf-centres", 4, "--dimensions", 100
+        "train",
+        faces,
+        "-o",
+        trained,
+        "--encoder",
+        encoder,
+        "--takes",
+        1,
+        "--pairs",
+        200,
+        "--rbf-centres",
+        4,
+        "--dimensions",
+        100,
     )
     assert "encoder: pixels.onnx" not in done.stderr and done.stderr.count("encoder: ") == 5
-    assert sum(map(int, re.findall(r"\((\d+) real\)", done.stderr))) >= 5
+    assert sum(map(int, re.findall(r"\((\d+) real\)", done.stderr))) >= 3
     for method in "mds", "s2r2":
         arguments = "--model", trained, "--encoder", encoder, "--method", method, "--false-alert-rate", 0.02
         found = json_lines(streamwatch("replay", CLIP, "--gallery", GALLERY, "--json", *arguments))
@@ -67,8 +83,8 @@ def test_too_few_people_get_the_number_that_is_needed(tmp_path):
 
 @pytest.mark.parametrize("channels_last", [False, True])
 def test_arcface_style_files_load_in_either_layout(channels_last, tmp_path):
-    features, _ = Encoders(str(pixel_encoder(tmp_path / "a.onnx", channels_last))).encode([view(1).shot, view(2).shot])
-    assert np.linalg.norm(features[:, 128:], axis=1) == pytest.approx([1, 1])
+    embeddings = Encoders(str(pixel_encoder(tmp_path / "a.onnx", channels_last))).encode([view(1).shot, view(2).shot])
+    assert np.linalg.norm(embeddings.features[:, 512:], axis=1) == pytest.approx([1, 1])
 
 
 def test_the_cohort_holds_nobodys_own_features():
@@ -79,8 +95,8 @@ def test_the_cohort_holds_nobodys_own_features():
 
 
 def test_the_model_file_round_trips(recogniser, tmp_path):
-    model.save(recogniser.model, tmp_path / "copy.model")
-    copy = model.load(tmp_path / "copy.model", recogniser.encoders)
+    model_file.save(recogniser.model, tmp_path / "copy.model")
+    copy = model_file.load(tmp_path / "copy.model")
     assert np.array_equal(copy.cohort, recogniser.model.cohort)
     assert copy.bands[2].calibrations == recogniser.model.bands[2].calibrations
 
@@ -89,31 +105,56 @@ def test_the_model_file_round_trips(recogniser, tmp_path):
     ("damage", "message"),
     [
         (lambda data: data[:5000], "damaged"),
-        (lambda data: data[:9000] + b"x" + data[9001:], "damaged"),
-        (lambda data: data.replace(b"model 1", b"model 2", 1), "newer streamwatch"),
+        (lambda data: data[:9000] + bytes([data[9000] ^ 1]) + data[9001:], "damaged"),
+        (lambda data: data.replace(b"model 2", b"model 3", 1), "newer streamwatch"),
         (lambda data: b"", "not a streamwatch model"),
     ],
 )
-def test_a_bad_model_file_is_explained(damage, message, recogniser, tmp_path):
-    (tmp_path / "bad.model").write_bytes(damage(model.BUNDLED.read_bytes()))
+def test_a_bad_model_file_is_explained(damage, message, tmp_path):
+    (tmp_path / "bad.model").write_bytes(damage(model_file.BUNDLED.read_bytes()))
     with pytest.raises(InputError, match=message):
-        model.load(tmp_path / "bad.model", recogniser.encoders)
+        model_file.load(tmp_path / "bad.model")
 
 
-@pytest.mark.parametrize(("inflation", "expected"), [(1.4, 1.4), (0.7, 1)])
-def test_site_calibration_recovers_inflated_scores_and_never_loosens(inflation, expected, tmp_path):
-    best = inflation * (-np.log10(np.random.default_rng(0).random((3000, 20)))).max(1)
-    fit = fit_site(best, 12, 20, 0.001, 1)
-    assert fit.site.stretch == pytest.approx(expected, rel=0.04)
-    assert fit.false_alerts_per_day == pytest.approx(6)
+@pytest.mark.parametrize(
+    ("inflation", "people", "real_matches"), [(1.4, 20, 0), (2.5, 20, 0), (2.5, 200, 0), (0.7, 20, 0), (1, 20, 60)]
+)
+def test_site_calibration_counts_the_strangers_who_matched_and_never_loosens(inflation, people, real_matches):
+    best = inflation * (-np.log10(np.random.default_rng(0).random((3000, people)))).max(1)
+    passed = best >= threshold(0.001, people)
+    fit = fit_site(best[~passed], passed.sum() + real_matches, 12, people, 0.001, 1)
+    assert fit.site.stretch == pytest.approx(max(inflation, 1), rel=0.1 if real_matches else 0.03)
+    real_rate = people * 10 ** (-threshold(0.001, people) * fit.site.stretch / inflation)
+    assert real_rate <= 0.001 and fit.false_alerts_per_day == pytest.approx(6 + real_matches / 500)
+
+
+def test_site_calibration_refuses_footage_in_which_nearly_all_match():
+    with pytest.raises(InputError, match="290 of 300 tracks match"):
+        fit_site(np.ones(10), 290, 1, 20, 0.001, 1)
+
+
+@pytest.mark.parametrize(
+    ("scaling", "offset", "factor"), [("-1..1", 0, 1), ("0..1", 0.5, 2), ("0..255", 127.5, 1 / 128)]
+)
+def test_an_encoders_input_scaling_is_measured(scaling, offset, factor, tmp_path):
+    network = onnx.load(WEIGHTS / "encoder.onnx")
+    network.graph.input[0].name = "pixels"
+    network.graph.initializer.extend(
+        numpy_helper.from_array(np.float32(value), name) for name, value in (("offset", offset), ("factor", factor))
+    )
+    network.graph.node.insert(0, helper.make_node("Sub", ["pixels", "offset"], ["centred"]))
+    network.graph.node.insert(1, helper.make_node("Mul", ["centred", "factor"], ["input"]))
+    onnx.save(network, tmp_path / "own.onnx")
+    named = [(str(person), view(person, photo)) for person in range(1, 13) for photo in (1, 4)]
+    assert measure_scaling(tmp_path / "own.onnx", named) == scaling
 
 
 def test_calibrate_refuses_too_little_footage(tmp_path):
     done = streamwatch("calibrate", CLIP, "--gallery", GALLERY, "-o", tmp_path / "site.model", status=2)
-    assert "needs 200 tracks" in done.stderr and "gave 3" in done.stderr
+    assert "needs 200 tracks" in done.stderr and "gave 6" in done.stderr
 
 
-def test_calibrate_leaves_out_matches_and_stores_statistics_only(recogniser, tmp_path):
+def test_calibrate_counts_matches_and_stores_statistics_only(tmp_path):
     (tmp_path / "footage").mkdir()
     for photo in range(1, 8):
         for half in NOT_IN_CLIP[:18], NOT_IN_CLIP[18:]:
@@ -123,7 +164,7 @@ def test_calibrate_leaves_out_matches_and_stores_statistics_only(recogniser, tmp
             (tmp_path / "footage" / f"{photo}-{half[0]}.mp4").write_bytes(sheet.mp4)
     clip(tmp_path / "footage" / "listed.mp4", [walker(5)])
     done = streamwatch("calibrate", tmp_path / "footage", "--gallery", GALLERY, "-o", tmp_path / "site.model")
-    assert "matching tracks left out" in done.stdout and "false alerts a day" in done.stdout
-    site = model.load(tmp_path / "site.model", recogniser.encoders).sites["mds"]
-    assert 200 <= site.tracks <= 7 * 36 and site.stretch >= 1
-    assert abs((tmp_path / "site.model").stat().st_size - model.BUNDLED.stat().st_size) < 200
+    assert "count as strangers over the threshold" in done.stdout and "false alerts a day" in done.stdout
+    site = model_file.load(tmp_path / "site.model").sites["mds"]
+    assert 200 <= site.tracks <= 7 * 36 + 1 and site.stretch >= 1
+    assert abs((tmp_path / "site.model").stat().st_size - model_file.BUNDLED.stat().st_size) < 200

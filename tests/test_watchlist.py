@@ -96,8 +96,8 @@ def test_an_expired_person_is_not_looked_for(store, recogniser):
 def test_another_encoder_encodes_the_watchlist_again(store, recogniser, tmp_path):
     other = Encoders(str(pixel_encoder(tmp_path / "a.onnx")))
     before, after = (load_gallery(store, encoders, None, save=True) for encoders in (recogniser.encoders, other))
-    assert after.features.shape == (4, 2 * 144)
-    assert after.features[:, :128] == pytest.approx(before.features[:, :128], abs=0.02)
+    assert after.features.shape == (4, 2 * 528)
+    assert after.features[:, :512] == pytest.approx(before.features[:, :512], abs=0.02)
     with store.reading() as connection:
         assert {template.encoder for template in people.templates(connection, None)} == {other.key}
 

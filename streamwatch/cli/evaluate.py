@@ -19,10 +19,15 @@ if TYPE_CHECKING:
 class Study(StrEnum):
     ACCURACY = "accuracy"
     FALSE_ALERTS = "false-alerts"
+    GROUPS = "groups"
+    COVERED = "covered"
     CHOKEPOINT = "chokepoint"
     DETECTOR = "detector"
     PAPERS = "papers"
     PTZ = "ptz"
+
+
+OF_ANY_FACES = {Study.ACCURACY, Study.FALSE_ALERTS, Study.COVERED, Study.PTZ}
 
 
 def evaluate(
@@ -39,25 +44,29 @@ def evaluate(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For tables and plots.")] = Path(
         "evaluation"
     ),
+    method: options.MethodName = None,
     model: options.ModelFile = None,
     encoder: options.EncoderName = None,
     config: options.ConfigFile = None,
 ) -> None:
     """Measure accuracy, and write tables and plots."""
     options.require_extra("evaluate", "matplotlib", "sklearn")
+    from streamwatch.files import check_writable, write_atomically
+    from streamwatch.outputs import MARK, TABLES
     from streamwatch.research.evaluation.tables import Table
 
     chosen = set(studies or ([Study.ACCURACY, Study.FALSE_ALERTS] if faces else Study))
-    if data is None and not (faces and chosen <= {Study.ACCURACY, Study.FALSE_ALERTS, Study.PTZ}):
+    if data is None and not (faces and chosen <= OF_ANY_FACES):
         raise InputError("name the research data with --data or STREAMWATCH_DATA, or your own people with --faces")
-    settings = options.settings(config, model=model, encoder=encoder).matching
+    settings = options.settings(config, method=method, model=model, encoder=encoder).matching
     output.mkdir(parents=True, exist_ok=True)
-    tables = []
+    check_writable(output / "results.md", TABLES)
+    tables = [f"<!-- {MARK} -->\n"]
     for result in _results(chosen, data or Path(), faces, peers, settings):
         if isinstance(result, Table):
             tables.append(result.markdown())
             print(tables[-1], flush=True)
-            (output / "results.md").write_text("\n".join(tables), "utf-8")
+            write_atomically(output / "results.md", "\n".join(tables).encode(), TABLES)
         else:
             result.save(output)
     warn(f"Tables and plots are in {output}.")
@@ -67,20 +76,30 @@ def _results(
     chosen: set[Study], data: Path, faces: Path | None, peers: Path | None, settings: "Matching"
 ) -> "Iterator[Result]":
     from streamwatch.research.evaluation import (
+        accuracy,
         chokepoint,
+        covered,
         datasets,
         detection,
+        false_alerts,
         mds_paper,
         pair,
         s2r2_paper,
-        small_faces,
+        study,
     )
 
-    if chosen & {Study.ACCURACY, Study.FALSE_ALERTS}:
-        folder, with_false_alerts = faces or data / "lfw", Study.FALSE_ALERTS in chosen
-        yield from small_faces.run(folder, "all" if faces else "report", peers, settings, with_false_alerts, warn)
-    if Study.PTZ in chosen:
-        yield from pair.run(faces or data / "lfw", "all" if faces else "report", settings, warn)
+    if chosen & OF_ANY_FACES:
+        people = study.Study(faces or data / "lfw", "all" if faces else "report", settings, warn)
+        if Study.ACCURACY in chosen:
+            yield from accuracy.run(people, peers)
+        if Study.FALSE_ALERTS in chosen:
+            yield from false_alerts.by_size(people)
+        if Study.COVERED in chosen:
+            yield from covered.run(people)
+        if Study.PTZ in chosen:
+            yield from pair.run(people)
+    if Study.GROUPS in chosen:
+        yield from false_alerts.by_group(data, settings)
     if Study.CHOKEPOINT in chosen:
         yield from chokepoint.run(data, peers, settings)
     if Study.DETECTOR in chosen:

@@ -8,6 +8,7 @@ import typer
 from streamwatch.cli import options
 from streamwatch.cli.replay import check_outputs, replayed, sought_people
 from streamwatch.cli.terminal import say, warn
+from streamwatch.errors import InputError
 
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write the model.")]
 
@@ -16,29 +17,33 @@ def train(
     faces: Annotated[Path, typer.Argument(help="A folder of people: NAME/*.jpg.")],
     output: Output = Path("streamwatch.model"),
     cohort: Annotated[
-        Path | None, typer.Option(metavar="DIR|ZIP", help="Other people, for the cohort.  [default: a third of FACES]")
+        list[Path] | None,
+        typer.Option(metavar="DIR|ZIP", help="Other people, to fit on and for the cohort.  [default: half of FACES]"),
     ] = None,
     split: Annotated[
         Literal["all", "fit"], typer.Option(help="`fit` leaves out the people that `evaluate` uses.")
     ] = "all",
     takes: Annotated[int, typer.Option(min=1, help="How often each photo is filmed in each band.")] = 2,
-    distance_weight: Annotated[float, typer.Option("--lambda", min=0.01, max=1, help="MDS's λ.")] = 0.9,
+    pairs: Annotated[int, typer.Option(min=1, help="The most pairs to fit MDS on, over all bands.")] = 40_000,
+    distance_weight: Annotated[float, typer.Option("--lambda", min=0.01, max=1, help="MDS's λ.")] = 0.3,
     dimensions: Annotated[int | None, typer.Option(min=2, help="MDS's output dimension.  [default: all]")] = None,
     rbf_centres: Annotated[int, typer.Option(min=0, help="Radial basis functions to add to MDS's linear basis.")] = 0,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the simulated cameras.")] = 0,
     encoder: options.EncoderName = None,
+    alone: Annotated[bool, typer.Option("--alone", help="Compare by the features of --encoder only.")] = False,
     config: options.ConfigFile = None,
 ) -> None:
     """Learn a model from a folder of people."""
-    from streamwatch.faces.encoders import Encoders
-    from streamwatch.matching import model
+    from streamwatch.matching.model_file import save
     from streamwatch.outputs import MODEL
     from streamwatch.training.train import Options, train
 
     check_outputs([(output, MODEL)], [])
-    encoders = Encoders(options.settings(config, encoder=encoder).matching.encoder)
-    chosen = Options(cohort, split, takes, distance_weight, dimensions, rbf_centres, seed)
-    model.save(train(faces, encoders, chosen, warn), output)
+    encoder = options.settings(config, encoder=encoder).matching.encoder
+    if alone and not encoder:
+        raise InputError("--alone goes with --encoder")
+    chosen = Options(cohort or (), split, takes, pairs, distance_weight, dimensions, rbf_centres, alone, seed)
+    save(train(faces, encoder, chosen, warn), output)
     say(f"Wrote {output}. Use it with --model, or as `model` under [matching].")
 
 
@@ -56,7 +61,7 @@ def calibrate(
     import numpy as np
     from msgspec.structs import replace
 
-    from streamwatch.matching.model import save
+    from streamwatch.matching.model_file import save
     from streamwatch.matching.recogniser import Recogniser
     from streamwatch.outputs import MODEL
     from streamwatch.replay.inputs import footage_in
@@ -69,16 +74,19 @@ def calibrate(
     recogniser = Recogniser(matching, settings.speed.provider)
     sought = sought_people(gallery, settings, recogniser)
     results = list(replayed(files, settings, recogniser, sought, Keep(stranger_scores=True)))
+    matches = sum(result.counts["match"] for result in results)
     fit = fit_site(
         np.concatenate([result.stranger_scores for result in results]),
+        matches,
         sum(result.seconds for result in results) / 3600,
         len(sought.gallery.names),
         matching.false_alert_rate,
         recogniser.model.stretch(matching.method),
     )
     save(replace(recogniser.model, sites=recogniser.model.sites | {matching.method: fit.site}), output)
-    matches = sum(result.counts["match"] for result in results)
-    say(f"{fit.site.tracks} tracks of strangers in {fit.site.hours:.2f} hours; {matches} matching tracks left out.")
+    say(f"{fit.site.tracks} tracks in {fit.site.hours:.2f} hours.")
+    if matches:
+        say(f"{matches} of them matched, and count as strangers over the threshold. Real matches raise the factor.")
     say(f"Scores are divided by {fit.site.stretch:.2f} for method {matching.method}.")
     say(
         f"A camera this busy sees {fit.tracks_per_day:,.0f} such tracks a day. Expect up to "

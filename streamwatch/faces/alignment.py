@@ -3,12 +3,15 @@
 import cv2
 import numpy as np
 
-from streamwatch.arrays import Floats, Image
+from streamwatch.arrays import Floats, Image, Shot
 
 CHIP_SIZE = 76
 TEMPLATE = np.array([(24.35, 23.8), (50.65, 23.8), (37.5, 39.5), (26.3, 51.5), (48.7, 51.5)])
 """In a chip: the centre of the eye on the picture's left, the other eye's, the nose and the mouth corners."""
 TEMPLATE_EYE_DISTANCE = 26.3
+ARCFACE_SIZE = 112
+ARCFACE_POINTS = np.array([(38.29, 51.70), (73.53, 51.50), (56.03, 71.74), (41.55, 92.37), (70.73, 92.20)])
+MIRRORED_ORDER = [1, 0, 2, 4, 3]
 
 
 def eye_distance(points: Floats) -> float:
@@ -29,6 +32,15 @@ def similarity(points: Floats, template: Floats) -> Floats:
 def transform(points: Floats, matrix: Floats) -> Floats:
     moved: Floats = points @ matrix[:, :2].T + matrix[:, 2]
     return moved
+
+
+ARCFACE_TEMPLATE = transform(TEMPLATE, similarity(TEMPLATE, ARCFACE_POINTS))
+"""Our own template, at the size and place that ArcFace networks expect."""
+
+
+def mirrored(shot: Shot) -> Shot:
+    image, points = shot
+    return cv2.flip(image, 1), points[MIRRORED_ORDER] * (-1, 1) + (image.shape[1] - 1, 0)
 
 
 def rescale(points: Floats, factor: float | Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Turns a person's photos into features, and questions the ones that do not fit."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,18 +8,18 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from streamwatch.arrays import Floats, unit
+from streamwatch.arrays import Floats
 from streamwatch.errors import InputError
-from streamwatch.faces.encoders import BUNDLED_FEATURES, Encoders
+from streamwatch.faces.covering import is_covered
+from streamwatch.faces.embeddings import BUNDLED_WIDTH, POSSIBLY_SAME, SURELY_SAME, Embeddings
+from streamwatch.faces.encoders import Encoders
 from streamwatch.faces.photos import Portraits
 from streamwatch.tracklet import View
 
-DIFFERENT_FACE = 0.35
 DIFFERENT_PERSON = "seems to show a different person from the other photos under this name"
-SAME_FACE = 0.7
 GOOD_EYE_DISTANCE = 20
 GOOD_CONFIDENCE = 0.55
-GOOD_ERROR = 0.33
+GOOD_QUALITY = 0.72
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class Enroller:
         return self.from_view(self.portraits.subject(file, face))
 
     def from_view(self, view: View) -> Portrait:
-        features, error = self.encoders.enrol(view.shot)
+        features = self.encoders.enrol(view.shot)
         flaw = None
         if view.eye_distance < GOOD_EYE_DISTANCE:
             flaw = (
@@ -52,8 +53,10 @@ class Enroller:
             )
         elif view.confidence < GOOD_CONFIDENCE:
             flaw = "the face is turned away or partly hidden"
-        elif error > GOOD_ERROR:
-            flaw = "the face is blurred or badly lit"
+        elif Embeddings(features).quality < GOOD_QUALITY:
+            flaw = "the face is blurred, badly lit or partly covered"
+        elif is_covered(view.shot, features, self.encoders):
+            flaw = "the face is partly covered, as by a mask or dark glasses"
         return Portrait(view, features, flaw)
 
     def person(self, photos: Sequence[Path], known: Sequence[Floats] = (), question: bool = True) -> Enrolment:
@@ -72,14 +75,9 @@ class Enroller:
         return Enrolment([(path, portrait) for path, portrait in read if path not in odd], refused)
 
 
-def likeness(first: Floats, second: Floats) -> Floats:
-    cosines: Floats = unit(first[..., :BUNDLED_FEATURES]) @ unit(second[..., :BUNDLED_FEATURES]).T
-    return cosines
-
-
 def belong_together(features: Floats, trusted: int) -> list[bool]:
     """Which rows after the first `trusted` show the same person as those do or, without any, as most rows do."""
-    alike = likeness(features, features) >= DIFFERENT_FACE
+    alike = Embeddings(features).likeness(Embeddings(features)) >= POSSIBLY_SAME
     core: Any = alike[:trusted].any(0) if trusted else alike[alike.sum(1).argmax()]
     fits: list[bool] = core[trusted:].tolist()
     return fits
@@ -88,16 +86,27 @@ def belong_together(features: Floats, trusted: int) -> list[bool]:
 class Lookalikes:
     def __init__(self, known: dict[str, Floats], room: int) -> None:
         self._names = list(known)
-        self._directions = np.zeros((len(known) + room, BUNDLED_FEATURES), np.float32)
+        self._rows = np.zeros((len(known) + room, BUNDLED_WIDTH), np.float32)
+        self._qualities = np.zeros(len(self._rows), np.float32)
         for row, features in enumerate(known.values()):
-            self._directions[row] = unit(features[:BUNDLED_FEATURES])
+            self._keep(row, Embeddings(features))
 
     def add(self, name: str, features: Floats) -> str | None:
         """Returns another person with what seems the same face."""
-        direction = self._directions[len(self._names)] = unit(features[:BUNDLED_FEATURES])
-        cosines = self._directions[: len(self._names)] @ direction
-        alike = [
-            (cosines[row], self._names[row]) for row in np.flatnonzero(cosines >= SAME_FACE) if self._names[row] != name
-        ]
+        count, newcomer = len(self._names), Embeddings(features)
+        self._keep(count, newcomer)
         self._names.append(name)
-        return max(alike)[1] if alike else None
+        if not count:
+            return None
+        products = self._rows[:count] @ newcomer.bundled / np.maximum(self._qualities[:count], 1e-6)
+        nearest = [
+            row for row in np.argpartition(products, range(max(count - 2, 0), count))[-2:] if self._names[row] != name
+        ]
+        if not nearest:
+            return None
+        # The more people there are, the more alike two of them are by chance.
+        sure = newcomer.likeness(Embeddings(self._rows[nearest[-1]])) >= SURELY_SAME + math.log10(count)
+        return self._names[nearest[-1]] if sure else None
+
+    def _keep(self, row: int, embedding: Embeddings) -> None:
+        self._rows[row], self._qualities[row] = embedding.bundled, embedding.quality

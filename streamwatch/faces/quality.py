@@ -4,6 +4,7 @@ import math
 from bisect import bisect_right
 
 import cv2
+import numpy as np
 
 from streamwatch.arrays import Floats
 from streamwatch.faces.detector import Face
@@ -16,12 +17,22 @@ ENOUGH_EYE_DISTANCE = 24.0
 EYES_IN_FACE = 0.4
 """The usual eye distance over the size of a detected face."""
 MIN_CONFIDENCE = 0.3
+MIN_QUALITY = 0.27
+"""A view whose embedding is shorter shows no face that could be told from another."""
+EYE_DISTANCES = (4, 6, 8, 12, ENOUGH_EYE_DISTANCE)
+LEAST_QUALITIES, USUAL_QUALITIES = (MIN_QUALITY, 0.34, 0.43, 0.54, 0.66), (0.38, 0.48, 0.58, 0.72, 0.87)
+"""What nearly all bare faces of those sizes reach, and what half of them do."""
 GREY_CHROMA = 1.5
 
 
 def band_of(eye_distance: float) -> int | None:
     band = bisect_right(BAND_EDGES, eye_distance) - 1
     return band if band >= 0 else None
+
+
+def effective_eye_distance(eye_distance: float, quality: float) -> float:
+    """A covered, smeared or enlarged face tells no more than a smaller one, and is matched as that."""
+    return min(eye_distance, float(np.interp(quality, LEAST_QUALITIES, EYE_DISTANCES)))
 
 
 def band_name(band: int) -> str:

@@ -15,6 +15,8 @@ WEIGHTS = Path(__file__).parent / "weights"
 CPU = "CPUExecutionProvider"
 PIXELS = "bgra"
 """The input of an 8-bit copy."""
+CENTRED = "input"
+"""The input of a network that takes RGB from −1 to 1, as ArcFace networks do."""
 REMOTE = "AzureExecutionProvider"
 
 
@@ -39,11 +41,12 @@ class Network:
 
     def run(self, pictures: Sequence[Image], size: tuple[int, int]) -> list[Floats]:
         """On BGR pictures, each padded with black to a width and height."""
-        batch = np.zeros((len(pictures), size[1], size[0], 4), np.uint8)
+        batch: Floats = np.zeros((len(pictures), size[1], size[0], 4), np.uint8)
         for picture, slot in zip(pictures, batch, strict=True):
             cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA, slot[: picture.shape[0], : picture.shape[1]])
         if self.input != PIXELS:
-            batch = batch.transpose(0, 3, 1, 2)[:, ["bgr".index(colour) for colour in self.input]].astype(np.float32)
+            planes = batch.transpose(0, 3, 1, 2)[:, [0, 1, 2] if self.input == "bgr" else [2, 1, 0]].astype(np.float32)
+            batch = (planes - 127.5) / 127.5 if self.input == CENTRED else planes
         outputs: list[Floats] = self._session.run(None, {self.input: batch})
         return outputs
 

@@ -44,14 +44,21 @@ class S2R2Comparison(msgspec.Struct, frozen=True, dict=True):
     """S2R2's objective with an embedding as the template: each observation is a camera, and L and F are identities."""
 
     blurs: list[Floats]
-    """For each observation, the matrix that takes a sharp face's features to what is observed: B transposed."""
+    """For each observation, the matrix that takes a sharp face's features to what is observed: B transposed.
+
+    If there is only one, it serves both.
+    """
     weights: s2r2.Weights
     discriminant: tuple[float, ...]
+
+    @property
+    def camera_blurs(self) -> list[Floats]:
+        return [self.blurs[0], self.blurs[-1]]
 
     @cached_property
     def solver(self) -> s2r2.Solver:
         identity = np.eye(len(self.blurs[0]))
-        return s2r2.Solver([blur.T.astype(float) for blur in self.blurs], identity, [identity], self.weights)
+        return s2r2.Solver([blur.T.astype(float) for blur in self.camera_blurs], identity, [identity], self.weights)
 
     def entries(self, photos: Floats) -> Entries:
         return Entries(photos, self.solver.entry_terms(photos).T)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from streamwatch.arrays import Floats
-from streamwatch.faces.encoders import Encoders
 from streamwatch.faces.quality import ENOUGH_EYE_DISTANCE, turn
 from streamwatch.matching.search import Search
 from streamwatch.matching.template import Part, probe_from
@@ -13,16 +12,21 @@ SAME_POSE = 0.35
 """The most that the cameras' `turn`s of a face may differ, if they are to share a template."""
 
 
-def scores(part: Part, search: Search, encoders: Encoders) -> Floats:
+def scores(part: Part, search: Search) -> Floats:
+    encoders = search.encoders
     if part.partner is None:
-        return search.evidence(part.probe(search.method, encoders))
+        return search.scores(part.probe(search.method, encoders))
     cameras, shares = _cameras(part)
     if search.method == "s2r2" and abs(_turn(cameras[0]) - _turn(cameras[1])) < SAME_POSE:
         weights = np.concatenate([share * camera.weights for camera, share in zip(cameras, shares, strict=True)])
-        return search.evidence(probe_from([*cameras[0].encoded, *cameras[1].encoded], weights, search.method, encoders))
+        return search.scores(probe_from([*cameras[0].encoded, *cameras[1].encoded], weights, search.method, encoders))
     # A mean and not a sum: whoever looks like someone on one camera does so on the other too.
-    fused: Floats = shares @ np.array([search.evidence(camera.probe(search.method, encoders)) for camera in cameras])
+    fused: Floats = shares @ np.array([search.scores(camera.probe(search.method, encoders)) for camera in cameras])
     return fused
+
+
+def obscured(part: Part, search: Search) -> bool:
+    return all(camera.obscured(search.encoders) for camera in (part, part.partner) if camera)
 
 
 def views(part: Part, most: int | None = None) -> list[View]:

@@ -7,7 +7,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamwatch.arrays import Floats
-from streamwatch.faces.encoders import Encoders
 from streamwatch.matching import fusion
 from streamwatch.matching.calibration import threshold
 from streamwatch.matching.search import Search
@@ -16,7 +15,7 @@ from streamwatch.tracklet import Tracklet
 from streamwatch.verdict import Candidate, Outcome, Verdict
 
 CANDIDATES = 5
-EVIDENCE_VIEWS = 4
+STORED_VIEWS = 4
 MAX_OPEN_TRACKS = 1000
 ABANDONED_SECONDS = 90
 """A live track reports more often than this, so its worker must have gone."""
@@ -33,14 +32,13 @@ class _OpenTrack:
 class Matcher:
     def __init__(
         self,
-        encoders: Encoders,
         search: Search,
         false_alert_rate: float,
         on_stranger: Callable[[Floats], None] | None = None,
     ) -> None:
         """`on_stranger` is given the scores of each finished track that matched nobody."""
         self.search, self.false_alert_rate = search, false_alert_rate
-        self._encoders, self._on_stranger = encoders, on_stranger
+        self._on_stranger = on_stranger
         self._tracks: dict[tuple[str, int], _OpenTrack] = {}
 
     def judge(self, tracklet: Tracklet, earlier: Sequence[Verdict] = ()) -> list[Verdict]:
@@ -65,9 +63,11 @@ class Matcher:
     def _updated(self, tracklet: Tracklet, earlier: Sequence[Verdict]) -> _OpenTrack:
         key, matches = (tracklet.source, tracklet.track), [each for each in earlier if each.views]
         track = self._tracks.pop(key, None)
+        if track and track.template.encoders is not self.search.encoders:
+            track = None
         # After a reload, a restart or a failover, the store knows more of the track than this matcher does.
         if track is None or {each.part for each in matches} - {part.number for part in track.template.parts(False)}:
-            track = _OpenTrack(TrackTemplate(self._encoders), tracklet.end)
+            track = _OpenTrack(TrackTemplate(self.search.encoders), tracklet.end)
             for match in matches:
                 part = track.template.restore(match.part, match.views)
                 track.restored[match.part] = {view.number for view in fusion.views(part)}
@@ -82,7 +82,7 @@ class Matcher:
         names = self.search.gallery.names
         if not names:
             return self._verdict(tracklet, part, "no_match")
-        scores = fusion.scores(part, self.search, self._encoders)
+        scores = fusion.scores(part, self.search)
         leading = np.argpartition(-scores, min(CANDIDATES, len(scores)) - 1)[:CANDIDATES]
         candidates = sorted(
             (Candidate(names[i], float(scores[i])) for i in leading), key=lambda c: (-c.score, c.person)
@@ -94,6 +94,8 @@ class Matcher:
             if not standing and best.score < threshold(self.false_alert_rate, comparisons, tracklet.early_update):
                 return None
             return self._verdict(tracklet, part, "match", tuple(candidates))
+        if tracklet.final and fusion.obscured(part, self.search):  # It may be someone who is enrolled.
+            return self._verdict(tracklet, part, "too_poor")
         if tracklet.final and self._on_stranger:
             self._on_stranger(scores)
         return self._verdict(tracklet, part, "no_match", tuple(candidates))
@@ -117,7 +119,7 @@ class Matcher:
             method=self.search.method,
             box=views[0].box,
             box_time=views[0].time,
-            views=tuple(fusion.views(part, EVIDENCE_VIEWS)) if part and outcome == "match" else (),
+            views=tuple(fusion.views(part, STORED_VIEWS)) if part and outcome == "match" else (),
         )
 
     def _forget_abandoned(self, newest: Tracklet) -> None:

@@ -38,6 +38,8 @@ class Settings:
     """ρ as a share of A's mean diagonal. If not 0, both matrices start at the identity and are held near it."""
     iterations: int = 30
     seed: int = 0
+    groups: int = 1
+    """The pictures are dealt into this many, and distances are kept within each. The cost falls by as much."""
 
 
 @dataclass(frozen=True)
@@ -55,16 +57,26 @@ def fit(pairs: Pairs, settings: Settings) -> Projection:
     people = np.arange(pairs.people.max() + 1)
     low_counts, high_counts = (np.bincount(labels, minlength=len(people)) for labels in (low_people, pairs.people))
     # Each term of eq. 7 is a mean over its own pairs. Plain sums would drown the few pairs of the same person.
-    every = settings.distance_weight / (len(low) * len(high))
+    groups = [
+        (np.flatnonzero(pairs.origins % settings.groups == number), np.arange(number, len(high), settings.groups))
+        for number in range(settings.groups)
+    ]
+    every = settings.distance_weight / sum(len(lows) * len(highs) for lows, highs in groups)
+    low_partners, high_partners = np.zeros(len(low)), np.zeros(len(high))
+    for lows, highs in groups:
+        low_partners[lows], high_partners[highs] = len(highs), len(lows)
     same = (1 - settings.distance_weight) / (low_counts @ high_counts)
 
     # Eq. 14 as a block matrix, without its n·m outer products.
     low_sums, high_sums = _sums_by_person(low, low_people, people), _sums_by_person(high, pairs.people, people)
-    cross = every * np.outer(low.sum(0), high.sum(0)) + same * low_sums.T @ high_sums
+    low_totals, high_totals = (
+        np.array([side[group[index]].sum(0) for group in groups]) for index, side in enumerate((low, high))
+    )
+    cross = every * low_totals.T @ high_totals + same * low_sums.T @ high_sums
     a = np.block(
         [
-            [low.T * (every * len(high) + same * high_counts[low_people]) @ low, -cross],
-            [-cross.T, high.T * (every * len(low) + same * low_counts[pairs.people]) @ high],
+            [low.T * (every * low_partners + same * high_counts[low_people]) @ low, -cross],
+            [-cross.T, high.T * (every * high_partners + same * low_counts[pairs.people]) @ high],
         ]
     )
     if settings.anchor:
@@ -74,14 +86,18 @@ def fit(pairs: Pairs, settings: Settings) -> Projection:
     pull = settings.anchor * a.diagonal().mean() * np.where(np.arange(len(a)) < split, 1, HIGH_ANCHOR_FACTOR)[:, None]
     inverse = pinvh(a + np.diag(pull[:, 0]))
     sharp = high[pairs.origins]
-    constant = every * (len(high) * np.sum(sharp**2) + len(low) * np.sum(high**2) - 2 * sharp.sum(0) @ high.sum(0))
+    products = np.sum(np.array([sharp[lows].sum(0) for lows, _ in groups]) * high_totals)
+    constant = every * (low_partners @ np.vecdot(sharp, sharp) + high_partners @ np.vecdot(high, high) - 2 * products)
 
     weights, stress = start, []
     for _ in range(settings.iterations):
         # These are most of the work, and run in the precision of the features.
-        points = low @ weights[:split], high @ weights[split:]
-        low_force, high_force = _forces(*points, pairs.high[pairs.origins], pairs.high)
-        cv = every * np.vstack([low.T @ low_force, high.T @ high_force])
+        rounded, cv = weights.astype(pairs.high.dtype), np.zeros_like(weights)
+        for lows, highs in groups:
+            some_low, some_high = pairs.low[lows].astype(rounded.dtype), pairs.high[highs]
+            points = some_low @ rounded[:split], some_high @ rounded[split:]
+            low_force, high_force = _forces(*points, pairs.high[pairs.origins[lows]], some_high)
+            cv += every * np.vstack([some_low.T @ low_force, some_high.T @ high_force])
         # Eq. 13 touches the objective where W = V.
         stress.append(float(np.sum(weights * (a @ weights - 2 * cv) + pull * (weights - start) ** 2) + constant))
         weights = inverse @ (cv + pull * start)  # Eq. 16.
@@ -96,7 +112,6 @@ def _sums_by_person(features: Floats, labels: Ints, people: Ints) -> Floats:
 
 def _forces(low_points: Floats, high_points: Floats, sharp: Floats, high: Floats) -> tuple[Floats, Floats]:
     """Σ c_ij (point_i − point_j) for each point, with c = d/q from eq. 15. Blocks of rows keep the memory flat."""
-    low_points, high_points = low_points.astype(high.dtype), high_points.astype(high.dtype)
     low_force, high_force = np.empty_like(low_points), np.zeros_like(high_points)
     rows = max(BLOCK_PAIRS // len(high), 1)
     for first in range(0, len(low_points), rows):

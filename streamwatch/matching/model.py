@@ -1,27 +1,14 @@
-"""The model: what `streamwatch train` learns, and its file."""
-
-import gzip
-import zlib
-from pathlib import Path
-from typing import Any
+"""The model: what `streamwatch train` learns."""
 
 import msgspec
 import numpy as np
 
 from streamwatch.arrays import Floats, unit
-from streamwatch.errors import InputError
-from streamwatch.faces.encoders import Encoders
+from streamwatch.faces.other_encoders import Scaling
 from streamwatch.faces.quality import BAND_EDGES
-from streamwatch.files import write_atomically
 from streamwatch.matching.calibration import Calibration
 from streamwatch.matching.comparison import MdsComparison, S2R2Comparison
-from streamwatch.outputs import MODEL
 from streamwatch.verdict import METHODS, Method
-
-BUNDLED = Path(__file__).parent / "bundled.model"
-MAGIC = b"streamwatch model "
-VERSION = b"1"
-MAX_BYTES = 256 << 20
 
 
 class Whitening(msgspec.Struct, frozen=True):
@@ -70,11 +57,11 @@ class Band(msgspec.Struct, frozen=True):
         try:
             with np.errstate(all="ignore"):
                 photos, seen = self.space.photos(np.hstack([features] * 2)), self.space.observations([features] * 2)
-                sound = len(self.s2r2.blurs) == len(seen) == 2
+                sound = len(seen) == 2
                 for method in METHODS:
                     comparison = self.comparison(method)
                     score = comparison.compare(comparison.probes(seen), comparison.entries(photos))
-                    sound &= all(np.isfinite(each.evidence(score)).all() for each in self.calibrations[method])
+                    sound &= all(np.isfinite(each.score(score)).all() for each in self.calibrations[method])
         except (LookupError, ArithmeticError):
             sound = False
         if not sound:
@@ -85,7 +72,7 @@ class SiteCalibration(msgspec.Struct, frozen=True):
     """What `streamwatch calibrate` keeps of a site's footage."""
 
     stretch: float
-    """How many times too strong the evidence against the site's strangers was."""
+    """How many times too high the scores of the site's strangers were."""
     tracks: int
     hours: float
 
@@ -97,6 +84,10 @@ class Model(msgspec.Struct, frozen=True):
     """Features of strangers, each row the mean of several people."""
     bands: list[Band]
     sites: dict[Method, SiteCalibration] = {}
+    standardised: bool = False
+    """How scores are normalised against the cohort: see `normalisation`."""
+    scaling: Scaling = "-1..1"
+    """What the user's own encoder expects."""
 
     def __post_init__(self) -> None:
         if len(self.bands) != len(BAND_EDGES):
@@ -108,48 +99,3 @@ class Model(msgspec.Struct, frozen=True):
 
     def stretch(self, method: Method) -> float:
         return self.sites[method].stretch if method in self.sites else 1
-
-
-def save(model: Model, path: Path) -> None:
-    packed = msgspec.msgpack.encode(model, enc_hook=_pack)
-    write_atomically(path, MAGIC + VERSION + b"\n" + gzip.compress(packed, mtime=0), MODEL)
-
-
-def load(path: Path | None, encoders: Encoders) -> Model:
-    """The model at `path`, or the bundled one. It must have been trained for `encoders`."""
-    try:
-        with (path or BUNDLED).open("rb") as file:
-            header = file.readline(64).rstrip()
-            if not header.startswith(MAGIC):
-                raise InputError(f"{path}: not a streamwatch model file")
-            if header != MAGIC + VERSION:
-                raise InputError(f"{path}: made by a newer streamwatch; upgrade to read it")
-            packed = gzip.GzipFile(fileobj=file).read(MAX_BYTES + 1)
-        if len(packed) > MAX_BYTES:
-            raise InputError(f"{path}: larger than the limit of 256 MB")
-        model = msgspec.msgpack.decode(packed, type=Model, dec_hook=_unpack)
-    except (gzip.BadGzipFile, zlib.error, EOFError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        raise InputError(f"{path}: the model file is damaged") from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    if [mark for _, mark in model.encoders] != [mark for _, mark in encoders.identities]:
-        trained, given = (
-            " + ".join(f"{n} ({mark[:6]})" for n, mark in each) for each in (model.encoders, encoders.identities)
-        )
-        raise InputError(
-            f"{path or 'the bundled model'} was trained for the encoder {trained}, not {given}; "
-            "make a model for it with `streamwatch train`"
-        )
-    return model
-
-
-def _pack(array: Floats) -> tuple[tuple[int, ...], bytes]:
-    return array.shape, array.astype("<f2").tobytes()
-
-
-def _unpack(_: type, packed: Any) -> Floats:
-    shape, data = packed
-    array = np.frombuffer(data, "<f2").reshape(shape).astype(np.float32)
-    if not np.isfinite(array).all():
-        raise ValueError("not a number")
-    return array

@@ -1,35 +1,40 @@
-"""Scores probes against a gallery: compare, allow for how common each face is, and turn the result into evidence."""
+"""Open-set identification: scores a probe against everyone in a gallery. This decides every alert.
+
+With D features for a face, and a gallery of N people, the probe's resolution band gives the parameters of each step:
+
+1. Centre and whiten (`model.Space`): the probe's D values become x, and each entry's 2D values become g.
+2. Compare (`comparison`), which gives N raw scores s.
+   MDS (Biswas, Bowyer and Flynn, eq. 12): s = cos(W_lᵀ φ(x), W_hᵀ g).
+   S2R2 (Hennings-Yeomans, Baker and Kumar): s = w · r(x, g), over the residual norms r of the best-fitting template.
+3. Normalise against a cohort of strangers (`normalisation`): z = (s − μ) / σ.
+4. Calibrate (`calibration`): score = −log₁₀ P(a stranger reaches z against one entry) / the site's stretch.
+
+`calibration.threshold` then says which score keeps the false-alert rate over all N.
+"""
 
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from streamwatch.arrays import Floats, Ints, unit
-from streamwatch.matching.comparison import Entries
-from streamwatch.matching.model import Band, Model
+from streamwatch.arrays import Floats
+from streamwatch.faces.encoders import Encoders
+from streamwatch.matching.model import Model
+from streamwatch.matching.normalisation import BLOCK, Normaliser, PreparedEntries
 from streamwatch.verdict import Method
 
-NEIGHBOURS = 5
-"""Few, so that a face from a group that the cohort holds little of is still judged against its own kind."""
-BASELINE_ENTRIES = 128
-ENTRY_BLOCK = 512
-LARGE_GALLERY, SHORTLIST = 1000, 48
-"""Comparing every entry of a large gallery with the cohort would take seconds, and only the best few can match."""
-LIFT_FACTOR = 2
-"""A shared camera lifts the best of the wrong entries about twice as much as the mean."""
-MAX_LIFT = 0.25
-"""So that someone who is enrolled under two names is still found."""
+LARGE_GALLERY, SHORTLIST = 1000, 32
+"""Preparing every entry of a large gallery for each band would take seconds, and only the nearest few can match."""
+SHORTLIST_BAND = 2
 
 
 @dataclass(frozen=True)
 class Gallery:
     names: Sequence[str]
     features: Floats
-    """A row for each person: the mean over their photos."""
+    """N × 2D: for each person, the mean over their photos of `Encoders.enrol`."""
 
 
 @dataclass(frozen=True)
@@ -40,94 +45,62 @@ class Probe:
     grey: bool
 
 
-class BandSearch:
-    """Similarity within one band, where 0 is as alike as the nearest strangers and 1 is identical."""
+class Scorer:
+    """A model at work, with its encoders and one method. Any number of searches can share it."""
 
-    def __init__(self, band: Band, method: Method, cohort: Floats, photos: Floats) -> None:
-        self._space = band.space
-        self._comparison = comparison = band.comparison(method)
-        strangers = band.space.cohort(cohort)
-        self._cohort = comparison.entries(strangers)
-        self._baseline = comparison.entries(strangers[:: max(len(strangers) // BASELINE_ENTRIES, 1)])
-        self._neighbours = min(NEIGHBOURS, len(cohort))
-        blocks = [comparison.entries(band.space.photos(photos[rows])) for rows in _blocks(len(photos))]
-        self._entries = Entries(*map(np.concatenate, zip(*blocks, strict=True)))
-        # An entry is judged against the cohort as this band's camera would see it.
-        self._filmed = comparison.probes([unit(strangers @ blur) for blur in band.s2r2.blurs[: 1 + (method == "s2r2")]])
-        self._filmed_offset = self._offset(self._filmed)
+    def __init__(self, model: Model, method: Method, encoders: Encoders) -> None:
+        self.model, self.method, self.encoders = model, method, encoders
+        self._normalisers: dict[int, Normaliser] = {}
+        self._preparing = [threading.Lock() for _ in model.bands]
 
-    def raw(self, observations: list[Floats]) -> Floats:
-        """probes × entries, before any allowance."""
-        return self._comparison.compare(self._comparison.probes(self._space.observations(observations)), self._entries)
+    def normaliser(self, band: int) -> Normaliser:
+        model = self.model
+        with self._preparing[band]:
+            if band not in self._normalisers:
+                self._normalisers[band] = Normaliser(model.bands[band], self.method, model.cohort, model.standardised)
+        return self._normalisers[band]
 
-    def similarity(self, observations: list[Floats], shortlist: bool = False) -> Floats:
-        """With `shortlist`, only the best fits to one probe get their own allowance, and the rest the largest."""
-        probes = self._comparison.probes(self._space.observations(observations))
-        offset = self._offset(probes)
-        scores = self._comparison.compare(probes, self._entries) - offset
-        cohort_scores = self._comparison.compare(probes, self._cohort) - offset
-        if shortlist:
-            best = np.argpartition(scores[0], -SHORTLIST)[-SHORTLIST:]
-            entry_levels = np.full(scores.shape[1], (own := self._levels(best)).max())
-            entry_levels[best] = own
-        else:
-            entry_levels = self._all_levels
-        level = np.minimum((self._nearest(cohort_scores)[:, None] + entry_levels) / 2, 0.9)
-        level += (1 - level) * _lift(scores, cohort_scores.std(1, keepdims=True))
-        similarity: Floats = (scores - level) / (1 - level)
-        return similarity
-
-    @cached_property
-    def _all_levels(self) -> Floats:
-        return np.concatenate([self._levels(rows) for rows in _blocks(len(self._entries.features))])
-
-    def _levels(self, rows: Ints | slice) -> Floats:
-        return self._nearest(
-            (self._comparison.compare(self._filmed, self._entries.chosen(rows)) - self._filmed_offset).T
-        )
-
-    def _offset(self, probes: Any) -> Floats:
-        offset: Floats = self._comparison.compare(probes, self._baseline).mean(1, keepdims=True)
-        return offset
-
-    def _nearest(self, scores: Floats) -> Floats:
-        nearest: Floats = np.partition(np.ascontiguousarray(scores), -self._neighbours)[:, -self._neighbours :].mean(1)
-        return nearest
-
-
-def _blocks(count: int) -> list[slice]:
-    """Small enough to stay in the processor's cache."""
-    return [slice(first, first + ENTRY_BLOCK) for first in range(0, count, ENTRY_BLOCK)]
-
-
-def _lift(scores: Floats, spread: Floats) -> Floats:
-    """How far a probe resembles all the other entries beyond chance, as it does when one camera took them all."""
-    others = scores.shape[1] - 1
-    if others < 1:
-        return np.zeros_like(spread)
-    mean = (scores.sum(1, keepdims=True) - scores.max(1, keepdims=True)) / others
-    lift: Floats = np.clip(LIFT_FACTOR * (mean - 0.5 * spread / others**0.5), 0, MAX_LIFT)
-    return lift
+    def scores(self, probe: Probe, entries: PreparedEntries) -> Floats:
+        similarity = self.normaliser(probe.band).similarity([row[None] for row in probe.observations], entries)[0]
+        calibration = self.model.bands[probe.band].calibrations[self.method][probe.grey]
+        return calibration.score(similarity) / self.model.stretch(self.method)
 
 
 class Search:
-    def __init__(self, model: Model, method: Method, gallery: Gallery) -> None:
-        self.method, self.gallery = method, gallery
-        self._model = model
-        self._stretch = model.stretch(method)
-        self._bands: dict[int, BandSearch] = {}
-        self._preparing = [threading.Lock() for _ in model.bands]
+    def __init__(self, scorer: Scorer, gallery: Gallery) -> None:
+        self.gallery, self.method, self.encoders = gallery, scorer.method, scorer.encoders
+        self._scorer, self._shortlisting = scorer, scorer.model.bands[SHORTLIST_BAND].space
+        self._entries: dict[int, PreparedEntries] = {}
 
-    def band(self, number: int) -> BandSearch:
-        with self._preparing[number]:
-            if number not in self._bands:
-                band = self._model.bands[number]
-                self._bands[number] = BandSearch(band, self.method, self._model.cohort, self.gallery.features)
-        return self._bands[number]
+    def prepare(self) -> None:
+        """Do now what the first probe of each band would have to wait for."""
+        for band in range(len(self._scorer.model.bands)) if self.gallery.names else ():
+            self._scorer.normaliser(band)
+            _ = self._directions if self._large else self._whole(band)
 
-    def evidence(self, probe: Probe) -> Floats:
-        """A score for each person in the gallery."""
-        rows = [row[None] for row in probe.observations]
-        similarity = self.band(probe.band).similarity(rows, shortlist=len(self.gallery.names) > LARGE_GALLERY)[0]
-        calibration = self._model.bands[probe.band].calibrations[self.method][probe.grey]
-        return calibration.evidence(similarity) / self._stretch
+    def scores(self, probe: Probe) -> Floats:
+        """N scores. In a large gallery, all but the nearest entries get 0."""
+        if not self._large:
+            return self._scorer.scores(probe, self._whole(probe.band))
+        [direction] = self._shortlisting.observations([probe.observations[0][None]])[0].astype(np.float32)
+        nearest = np.argpartition(self._directions @ direction, -SHORTLIST)[-SHORTLIST:]
+        scores = np.zeros(len(self._directions))
+        entries = self._scorer.normaliser(probe.band).prepare(self.gallery.features[nearest])
+        scores[nearest] = self._scorer.scores(probe, entries)
+        return scores
+
+    @property
+    def _large(self) -> bool:
+        return len(self.gallery.names) > LARGE_GALLERY
+
+    def _whole(self, band: int) -> PreparedEntries:
+        if band not in self._entries:
+            self._entries[band] = self._scorer.normaliser(band).prepare(self.gallery.features)
+        return self._entries[band]
+
+    @cached_property
+    def _directions(self) -> Floats:
+        photos = self.gallery.features
+        return np.concatenate(
+            [self._shortlisting.photos(photos[at : at + BLOCK]) for at in range(0, len(photos), BLOCK)]
+        )

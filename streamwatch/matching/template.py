@@ -6,32 +6,43 @@ from itertools import count
 
 import numpy as np
 
-from streamwatch.arrays import Floats, unit
-from streamwatch.faces.encoders import BUNDLED_FEATURES, Encoders, mirrored
-from streamwatch.faces.quality import ENOUGH_EYE_DISTANCE, MIN_CONFIDENCE, band_of, is_grey
+from streamwatch.arrays import Floats, Shot
+from streamwatch.faces.alignment import mirrored
+from streamwatch.faces.covering import is_covered
+from streamwatch.faces.embeddings import POSSIBLY_SAME, PROBABLY_SAME, Embeddings
+from streamwatch.faces.encoders import Encoders
+from streamwatch.faces.quality import (
+    ENOUGH_EYE_DISTANCE,
+    EYE_DISTANCES,
+    MIN_CONFIDENCE,
+    MIN_QUALITY,
+    USUAL_QUALITIES,
+    band_of,
+    effective_eye_distance,
+    is_grey,
+)
 from streamwatch.matching.reconstruction import reconstruct
 from streamwatch.matching.search import Probe
 from streamwatch.tracklet import MASTER, MAX_VIEWS, View
 from streamwatch.verdict import Method
 
-SAME_FACE = 0.5
-"""The least cosine between a view and the rest of its person's."""
-SAME_FACE_ELSEWHERE = 0.4
-"""The same between the two cameras of a pair, which see it at very different sizes."""
 OUTGROWN = 0.6
 """A view with less than this share of the largest one's eye distance is replaced by it."""
 MAX_PARTS = 8
+LEAST_TO_SEE_COVERING = 7
 
 
 @dataclass(frozen=True, eq=False)
 class EncodedView:
     view: View
+    shot: Shot
+    """The view, perhaps mirrored."""
     features: Floats
-    error: float
+    quality: float
 
     @property
     def weight(self) -> float:
-        return self.view.confidence / self.error
+        return self.view.confidence * self.quality**2
 
 
 @dataclass(eq=False)
@@ -67,6 +78,18 @@ class Part:
         fused: Floats = self.weights @ np.array([each.features for each in self.encoded])
         return fused
 
+    def obscured(self, encoders: Encoders) -> bool:
+        """Whether the face tells much less than its size promises, as a smeared or covered one does."""
+        measured, effective = _eye_distances(self.encoded, self.weights)
+        best = self.encoded[0]
+        # Looking for a covering costs two passes of the encoder, which a face of the usual quality is spared.
+        suspect = measured >= LEAST_TO_SEE_COVERING and best.quality < np.interp(
+            measured, EYE_DISTANCES, USUAL_QUALITIES
+        )
+        return effective < min(measured, ENOUGH_EYE_DISTANCE) or (
+            bool(suspect) and is_covered(best.shot, best.features, encoders)
+        )
+
     def probe(self, method: Method, encoders: Encoders) -> Probe:
         return probe_from(self.encoded, self.weights, method, encoders)
 
@@ -74,13 +97,19 @@ class Part:
 def probe_from(encoded: list[EncodedView], weights: Floats, method: Method, encoders: Encoders) -> Probe:
     views, observations = [each.view for each in encoded], [weights @ np.array([each.features for each in encoded])]
     if method == "s2r2":
-        observations.append(encoders.encode_photo(reconstruct([view.shot for view in views], weights))[0])
-    return Probe(observations, band_of(float(weights @ [view.eye_distance for view in views])) or 0, is_grey(views[0]))
+        observations.append(encoders.encode_photo(reconstruct([view.shot for view in views], weights)))
+    return Probe(observations, band_of(_eye_distances(encoded, weights)[1]) or 0, is_grey(views[0]))
+
+
+def _eye_distances(encoded: list[EncodedView], weights: Floats) -> tuple[float, float]:
+    """As measured, and as the views' quality bears out."""
+    measured, quality = (weights @ [(each.view.eye_distance, each.quality) for each in encoded]).tolist()
+    return measured, effective_eye_distance(measured, quality)
 
 
 class TrackTemplate:
     def __init__(self, encoders: Encoders) -> None:
-        self._encoders = encoders
+        self.encoders = encoders
         self._known: set[int] = set()
         self._parts: list[Part] = []
         self._placed: set[Part] = set()
@@ -94,15 +123,15 @@ class TrackTemplate:
         # Mirroring every second view gives most of the gain of encoding each one twice.
         shots = [mirrored(view.shot) if turn % 2 else view.shot for turn, view in enumerate(fresh, len(self._known))]
         self._known.update(view.number for view in fresh)
-        for view, features, error in zip(fresh, *self._encoders.encode(shots), strict=True):
-            if part := self._part_for(view, features):
-                part.add(EncodedView(view, features, float(error)))
+        for encoded in self._encoded(fresh, shots):
+            if encoded.quality >= MIN_QUALITY and (part := self._part_for(encoded.view, encoded.features)):
+                part.add(encoded)
 
     def restore(self, number: int, views: Sequence[View]) -> Part:
         """Bring back a face that an earlier matcher judged, from the views that were stored with its match."""
         cameras = {view.camera: Part(number, added=1, camera=view.camera) for view in views}
-        for view, features, error in zip(views, *self._encoders.encode([view.shot for view in views]), strict=True):
-            cameras[view.camera].add(EncodedView(view, features, float(error)))
+        for encoded in self._encoded(views, [view.shot for view in views]):
+            cameras[encoded.view.camera].add(encoded)
         part, *partners = cameras.values()
         part.partner = next(iter(partners), None)
         self._known.update(view.number for view in views)
@@ -117,15 +146,23 @@ class TrackTemplate:
             if (part.added > 1 or (final and len(self._known) == 1)) and part not in self._placed:
                 self._placed.add(part)
                 others = [each for each in self._judged if each.camera != part.camera and each.partner is None]
-                if first := _most_alike(others, part.features, SAME_FACE_ELSEWHERE):
+                # The cameras see it at very different sizes, and the steering has already said that it is one face.
+                if first := _most_alike(others, part.features, POSSIBLY_SAME):
                     first.partner = part
                 else:
                     self._judged.append(part)
         return sorted(self._judged, key=lambda part: part.number)
 
+    def _encoded(self, views: Sequence[View], shots: list[Shot]) -> list[EncodedView]:
+        embeddings = self.encoders.encode(shots)
+        return [
+            EncodedView(*each)
+            for each in zip(views, shots, embeddings.features, embeddings.quality.tolist(), strict=True)
+        ]
+
     def _part_for(self, view: View, features: Floats) -> Part | None:
         camera = view.camera
-        if part := _most_alike([part for part in self._parts if part.camera == camera], features, SAME_FACE):
+        if part := _most_alike([part for part in self._parts if part.camera == camera], features, PROBABLY_SAME):
             return part
         if len(self._parts) == MAX_PARTS:
             flukes = [part for part in self._parts if part.added == 1]
@@ -138,7 +175,7 @@ class TrackTemplate:
 
 
 def _most_alike(parts: list[Part], features: Floats, least: float) -> Part | None:
-    likeness = [unit(part.features[:BUNDLED_FEATURES]) @ unit(features[:BUNDLED_FEATURES]) for part in parts]
+    likeness = [float(Embeddings(part.features).likeness(Embeddings(features))) for part in parts]
     return parts[int(np.argmax(likeness))] if max(likeness, default=-1) >= least else None
 
 

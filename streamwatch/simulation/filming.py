@@ -39,6 +39,7 @@ class Clip:
 
     def __init__(self, shots: Sequence[Shot], camera: Camera, random: Generator) -> None:
         self._cell = 2 * round(CELL_SPAN * camera.eye_distance / 2)
+        self._points: list[Floats] = []
         file = io.BytesIO()
         write_video(file, self._pictures(shots, camera, random), RATE, camera.crf)
         self.mp4 = file.getvalue()
@@ -47,6 +48,13 @@ class Clip:
         with av.open(io.BytesIO(self.mp4), "r") as container:
             for number, decoded in enumerate(container.decode(video=0)):
                 yield Frame(decoded, number / RATE)
+
+    def shots(self) -> Iterator[list[Shot]]:
+        """For each frame, each face's cell with the points where the face truly is."""
+        for frame, points in zip(self.frames(), self._points, strict=True):
+            picture = frame.cut(frame.bounds, (frame.bounds.width, frame.bounds.height))
+            cells = (cell for row in np.split(picture, ROWS) for cell in np.split(row, COLUMNS, axis=1))
+            yield [(cell.copy(), each) for cell, each in zip(cells, points, strict=False)]
 
     def face_at(self, box: Sequence[float] | Floats) -> int | None:
         """Which shot a box is on. None for a box off the middle of its cell, such as a bystander's."""
@@ -60,11 +68,14 @@ class Clip:
         drifts = random.uniform(-0.5, 0.5, (len(faces), 2)) * fine
         for moment in np.linspace(-1, 1, max(round(camera.seconds * RATE), 1)):
             sheet = np.full((ROWS * side, COLUMNS * side, 3), 110, np.uint8)
+            placed = []
             for index, (image, points) in enumerate(faces):
                 shift = np.c_[np.eye(2), side / 2 - points.mean(0) + drifts[index] * moment]
+                placed.append(points + shift[:, 2])
                 top, left = index // COLUMNS * side, index % COLUMNS * side
                 cell = cv2.warpAffine(image, shift, (side, side), flags=cv2.INTER_CUBIC, borderValue=(110,) * 3)
                 sheet[top : top + side, left : left + side] = cell
+            self._points.append(rescale(np.array(placed), 1 / OVERSAMPLE))
             yield expose(sheet, camera, random)
 
 

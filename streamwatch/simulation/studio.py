@@ -1,22 +1,12 @@
 """Films faces and follows them with the real worker, to get tracklets whose person is known."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 
-from numpy.random import Generator
-
-from streamwatch.arrays import Shot
 from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
-from streamwatch.simulation.filming import FACES_PER_CLIP, Camera, Clip
+from streamwatch.simulation.filming import Clip
 from streamwatch.tracking.worker import Worker
 from streamwatch.tracklet import Tracklet
-
-
-def clips(shots: Sequence[Shot], camera: Camera, random: Generator) -> Iterator[tuple[int, Clip]]:
-    """The clips that show all of `shots`, each with the index of its first."""
-    for first in range(0, len(shots), FACES_PER_CLIP):
-        yield first, Clip(shots[first : first + FACES_PER_CLIP], camera, random)
 
 
 def follow(clip: Clip, finder: FaceFinder, aligner: Aligner) -> dict[int, list[Tracklet]]:

@@ -219,6 +219,11 @@ def photo(connection: Connection, photo_id: int) -> View:
     return unpack_photo(connection.execute(select(photos.c.view).where(photos.c.id == photo_id)).scalar_one())
 
 
+def photos_by_id(connection: Connection, photo_ids: Collection[int]) -> dict[int, View]:
+    rows = connection.execute(select(photos.c.id, photos.c.view).where(photos.c.id.in_(photo_ids)))
+    return {photo_id: unpack_photo(data) for photo_id, data in rows}
+
+
 def photo_ids(connection: Connection, person_ids: Collection[int]) -> dict[int, dict[int, bool]]:
     """For each person and each of their photos, whether it is matched against. Those that are come first."""
     found: dict[int, dict[int, bool]] = defaultdict(dict)

@@ -1,9 +1,9 @@
-"""Loads the faces of a folder of people, for fitting or for measuring."""
+"""Loads the faces of a folder or ZIP file of people, for fitting or for measuring."""
 
 import hashlib
 import io
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,18 +11,23 @@ from typing import BinaryIO, Literal, TypeVar
 
 import numpy as np
 
-from streamwatch.arrays import Floats, Ints, unit
+from streamwatch.arrays import Floats, Ints
 from streamwatch.errors import InputError
-from streamwatch.faces.encoders import BUNDLED_FEATURES, Encoders
+from streamwatch.faces.embeddings import Embeddings
+from streamwatch.faces.encoders import Encoders
 from streamwatch.faces.folders import people_in
 from streamwatch.faces.photos import Portraits, read_photo
+from streamwatch.machine import in_threads
 from streamwatch.tracklet import View
 
 Split = Literal["all", "fit", "report"]
 Say = Callable[[str], None]
+Named = tuple[str, View]
 Photo = TypeVar("Photo")
 UNNAMED = "_"
-SAME_PHOTO = 0.93
+PHOTOS_EACH = 4
+SAME_PHOTO = 12
+"""A likeness that two photos of one person seldom reach, and two people's never."""
 
 
 def in_split(name: str, split: Split) -> bool:
@@ -36,33 +41,32 @@ class Faces:
     people: Ints
     """Each view's person, counted from 0."""
     features: Floats
+    """Of each, as if it were enrolled."""
 
     @classmethod
-    def encode(cls, named: list[tuple[str, View]], encoders: Encoders) -> "Faces":
-        people = np.unique([name for name, _ in named], return_inverse=True)[1]
-        features = np.array([encoders.enrol(view.shot)[0] for _, view in named])
-        return cls([view for _, view in named], people, features)
-
-    def __getitem__(self, chosen: Ints) -> "Faces":
-        return Faces(
-            [self.views[i] for i in np.arange(len(self.views))[chosen]], self.people[chosen], self.features[chosen]
-        )
+    def encode(cls, named: Sequence[Named], encoders: Encoders) -> "Faces":
+        views, people = [view for _, view in named], np.unique([name for name, _ in named], return_inverse=True)[1]
+        return cls(views, people, np.array(in_threads(lambda view: encoders.enrol(view.shot), views)))
 
     @property
     def first_photos(self) -> Ints:
         return np.unique(self.people, return_index=True)[1]
 
+    @property
+    def sharp_features(self) -> Floats:
+        """Without those of the small copies."""
+        return self.features[:, : self.features.shape[1] // 2]
+
     def strangers(self) -> Floats:
         """views × views: true for two people. Collections hold the odd photo under two names, and those are one."""
-        sharp = unit(self.features[:, :BUNDLED_FEATURES])
-        same = np.eye(self.people.max() + 1, dtype=bool)
-        first, second = np.nonzero(sharp @ sharp.T > SAME_PHOTO)
+        embeddings, same = Embeddings(self.features), np.eye(self.people.max() + 1, dtype=bool)
+        first, second = np.nonzero(embeddings.likeness(embeddings) > SAME_PHOTO)
         same[self.people[first], self.people[second]] = True
         different: Floats = ~same[np.ix_(self.people, self.people)]
         return different
 
 
-def load_views(folder: Path, split: Split, portraits: Portraits, say: Say) -> list[tuple[str, View]]:
+def load_views(folder: Path, split: Split, portraits: Portraits, say: Say) -> list[Named]:
     named = []
     for name, paths in people_in(folder).items():
         for path in paths if in_split(name, split) else ():
@@ -73,14 +77,14 @@ def load_views(folder: Path, split: Split, portraits: Portraits, say: Say) -> li
     return named
 
 
-def load_strangers(source: Path, limit: int, portraits: Portraits) -> Iterator[View]:
-    """One face of each of up to `limit` people in a folder or ZIP file. Under `_`, each photo is another person."""
-    for file in _one_photo_each(source, limit):
+def load_collection(source: Path, limit: int, portraits: Portraits) -> Iterator[Named]:
+    """Up to `limit` faces from a folder or ZIP file, a few of each person. Under `_`, each is another person."""
+    for name, file in _photos(source, limit):
         with suppress(InputError):
-            yield portraits.central(read_photo(file))
+            yield f"{source}/{name}", portraits.central(read_photo(file))
 
 
-def _one_photo_each(source: Path, limit: int) -> Iterator[Path | BinaryIO]:
+def _photos(source: Path, limit: int) -> Iterator[tuple[str, Path | BinaryIO]]:
     if not zipfile.is_zipfile(source):
         yield from _chosen(people_in(source), limit)
         return
@@ -89,10 +93,11 @@ def _one_photo_each(source: Path, limit: int) -> Iterator[Path | BinaryIO]:
         for name in archive.namelist():
             if not name.endswith("/"):
                 people.setdefault(name.partition("/")[0], []).append(name)
-        yield from (io.BytesIO(archive.read(name)) for name in _chosen(people, limit))
+        yield from ((person, io.BytesIO(archive.read(name))) for person, name in _chosen(people, limit))
 
 
-def _chosen(people: dict[str, list[Photo]], limit: int) -> list[Photo]:
+def _chosen(people: dict[str, list[Photo]], limit: int) -> list[tuple[str, Photo]]:
     unnamed = people.pop(UNNAMED, [])
-    named = [photos[0] for photos in people.values() if photos][:limit]
-    return named + [unnamed[i] for i in np.random.default_rng(0).permutation(len(unnamed))[: limit - len(named)]]
+    named = [(name, photo) for name, photos in people.items() for photo in photos[:PHOTOS_EACH]][:limit]
+    others = np.random.default_rng(0).permutation(len(unnamed))[: limit - len(named)]
+    return named + [(f"{UNNAMED}/{number}", unnamed[number]) for number in others]

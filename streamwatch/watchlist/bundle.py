@@ -103,7 +103,7 @@ def _checked(person: _Person, number: int) -> people.Details:
 
 def _photo(archive: zipfile.ZipFile, fields: dict[str, Any], encoders: Encoders) -> tuple[bytes, Floats]:
     fields = fields | {"picture": _member(archive, fields["picture"], MAX_PICTURE_BYTES)}
-    return msgspec.msgpack.encode(fields), encoders.enrol(packing.view_from(fields).shot)[0]
+    return msgspec.msgpack.encode(fields), encoders.enrol(packing.view_from(fields).shot)
 
 
 def _member(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:

@@ -1,80 +1,104 @@
-"""Films the photos of people who were held out from all fitting, and scores each track against everybody."""
+"""Films the photos of people who were held out from all fitting, and puts their tracks to the product's decision."""
 
-import multiprocessing
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from streamwatch.alerts.decision import decide
+from streamwatch.alerts.visits import AlertsInMemory
 from streamwatch.arrays import Floats, Ints, Shot, unit
 from streamwatch.config import Matching
 from streamwatch.faces.aligner import Aligner
+from streamwatch.faces.embeddings import Embeddings
+from streamwatch.faces.encoders import Encoders
 from streamwatch.faces.finder import FaceFinder
-from streamwatch.machine import cores
+from streamwatch.machine import in_threads
+from streamwatch.matching.matcher import Matcher
 from streamwatch.matching.recogniser import Recogniser
-from streamwatch.matching.search import Probe
-from streamwatch.matching.template import Part, TrackTemplate
-from streamwatch.research.evaluation import peer
-from streamwatch.simulation.filming import Camera, Clip
-from streamwatch.simulation.studio import clips, follow
+from streamwatch.matching.search import Gallery, Scorer, Search
+from streamwatch.research.evaluation.peer import Peer
+from streamwatch.simulation.filming import FACES_PER_CLIP, Camera, Clip
+from streamwatch.simulation.studio import follow
 from streamwatch.tracklet import Tracklet
+from streamwatch.verdict import METHODS, Method
+
+Tracks = dict[int, list[Tracklet]]
+"""Each filmed shot's updates, by its place among the shots. A face that was not found has no entry."""
+
+
+class _RememberingEncoders(Encoders):
+    """A study judges each track many times, and encodes its views once."""
+
+    def __init__(self, encoders: Encoders) -> None:
+        vars(self).update(vars(encoders))
+        self._rows: dict[int, Floats] = {}
+
+    def encode(self, shots: Sequence[Shot]) -> Embeddings:
+        keys = [hash((image.tobytes(), points.tobytes())) for image, points in shots]
+        for key, shot in zip(keys, shots, strict=True):
+            if key not in self._rows:
+                [self._rows[key]] = super().encode([shot]).features
+        return Embeddings(np.array([self._rows[key] for key in keys]))
 
 
 @dataclass(frozen=True)
-class Take:
-    """One camera's pass over some of the photos."""
-
-    camera: Camera
-    photos: Ints
-    shots: Sequence[Shot]
-    with_peer: bool
-
-
-@dataclass
-class Seen:
-    """What became of each photo of a take. A face that was not found, or was too poor, has no entry."""
-
-    last: dict[int, Probe] = field(default_factory=dict)
-    early: dict[int, list[tuple[int | None, Probe]]] = field(default_factory=dict)
-    """The looks before the last, each with its `Tracklet.early_update`."""
-    one_frame: dict[int, Probe] = field(default_factory=dict)
-    by_peer: dict[int, Floats] = field(default_factory=dict)
+class Decided:
+    named: set[str]
+    """Whom the track ever raised an alert for."""
+    standing: set[str]
+    """The same, without the alerts that were withdrawn."""
+    too_poor: bool
 
 
-def film_all(takes: Sequence[Take], settings: Matching, peers: Path | None) -> Iterator[Seen]:
-    with ProcessPoolExecutor(cores(), multiprocessing.get_context("spawn")) as pool:
-        yield from pool.map(film, takes, [settings] * len(takes), [peers] * len(takes))
+class Product:
+    """The matcher under test."""
+
+    def __init__(self, settings: Matching) -> None:
+        recogniser = Recogniser(settings)
+        self.settings, self.model, self.encoders = settings, recogniser.model, _RememberingEncoders(recogniser.encoders)
+        self.scorers = {method: Scorer(self.model, method, self.encoders) for method in METHODS}
+
+    def search(self, features: Floats, photos: Ints, method: Method | None = None) -> Search:
+        """Each of `photos` is enrolled, with its number as its name."""
+        gallery = Gallery([str(photo) for photo in photos], features[photos])
+        return Search(self.scorers[method or self.settings.method], gallery)
 
 
-def film(take: Take, settings: Matching, peers: Path | None) -> Seen:
-    recogniser, finder, aligner, seen = Recogniser(settings), FaceFinder(), Aligner(), Seen()
-    rival = peer.Peer(peers) if peers and take.with_peer else None
-    random = np.random.default_rng([round(take.camera.eye_distance * 10), take.camera.grey])
-    for first, clip in clips(take.shots, take.camera, random):
-        photos = take.photos[first:].tolist()
-        for face, updates in follow(clip, finder, aligner).items():
-            if face < len(photos):
-                _note(seen, photos[face], updates, recogniser)
-        for face, embedding in _peer_tracks(rival, clip) if rival else ():
-            if face < len(photos):
-                seen.by_peer[photos[face]] = embedding
-    return seen
+def decided(updates: Sequence[Tracklet], search: Search, false_alert_rate: float) -> Decided:
+    matcher, alerts = Matcher(search, false_alert_rate), AlertsInMemory()
+    verdicts = [verdict for update in updates for verdict in decide(update, matcher, alerts)]
+    return Decided(
+        {verdict.person for verdict in verdicts if verdict.person},
+        {alert.best.person for alert in alerts.standing() if alert.best.person},
+        all(verdict.verdict == "too_poor" for verdict in verdicts if verdict.final or verdict.person),
+    )
 
 
-def _note(seen: Seen, photo: int, updates: list[Tracklet], recogniser: Recogniser) -> None:
-    evidence, looks = TrackTemplate(recogniser.encoders), []
-    for update in updates:
-        evidence.add(update.views)
-        if part := max(evidence.parts(update.final), key=lambda part: part.added, default=None):
-            looks.append((update.early_update, part.probe("s2r2", recogniser.encoders)))
-    if part:
-        seen.last[photo], seen.early[photo] = looks[-1][1], looks[:-1]
-        seen.one_frame[photo] = Part(0, part.encoded[:1]).probe("mds", recogniser.encoders)
+def clips(shots: Sequence[Shot], camera: Camera) -> dict[int, Clip]:
+    """The clips that show all of `shots`, by the place of each one's first."""
+
+    def film(first: int) -> Clip:
+        random = np.random.default_rng([round(camera.eye_distance * 10), camera.grey, first])
+        return Clip(shots[first : first + FACES_PER_CLIP], camera, random)
+
+    firsts = range(0, len(shots), FACES_PER_CLIP)
+    return dict(zip(firsts, in_threads(film, firsts), strict=True))
 
 
-def _peer_tracks(rival: peer.Peer, clip: Clip) -> Iterator[tuple[int, Floats]]:
-    for track in sorted(rival.follow(clip.frames()), key=lambda track: track.detections):
-        if (face := clip.face_at(track.box)) is not None:
-            yield face, unit(track.total)
+def tracks_in(filmed: dict[int, Clip]) -> Tracks:
+    finder, aligner = FaceFinder(), Aligner()
+    followed = in_threads(lambda clip: follow(clip, finder, aligner), filmed.values())
+    return {first + face: each for first, faces in zip(filmed, followed, strict=True) for face, each in faces.items()}
+
+
+def peer_embeddings(filmed: dict[int, Clip], peers: Path) -> dict[int, Floats]:
+    """Of each face's longest track."""
+
+    def follow_all(clip: Clip) -> dict[int, Floats]:
+        tracks = sorted(Peer(peers).follow(clip.frames()), key=lambda track: track.detections)
+        return {face: unit(track.total) for track in tracks if (face := clip.face_at(track.box)) is not None}
+
+    followed = in_threads(follow_all, filmed.values())
+    return {first + face: each for first, faces in zip(filmed, followed, strict=True) for face, each in faces.items()}

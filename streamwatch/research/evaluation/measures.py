@@ -45,18 +45,6 @@ def threshold_for(stranger_scores: Floats, false_alert_rate: float) -> float:
     return float(np.quantile(best, 1 - false_alert_rate)) if len(best) else np.inf
 
 
-def interval(chances: Floats) -> tuple[float, float]:
-    """A 95% interval for the mean of small chances: Fay and Feuer's for a weighted sum of rare events."""
-    total, variance, largest = chances.sum(), np.square(chances).sum(), chances.max() or 1
-    low = gamma.ppf(0.025, total**2 / variance, scale=variance / total) if total else 0
-    total, variance = total + largest, variance + largest**2
-    return float(low) / len(chances), float(gamma.ppf(0.975, total**2 / variance, scale=variance / total)) / len(
-        chances
-    )
-
-
-def chance_in_gallery(alerting: Floats, available: Floats, size: int) -> Floats:
-    """The chance that a random gallery of `size`, out of `available` people, holds one of the `alerting` ones."""
-    drawn = np.arange(size)
-    none: Floats = np.prod(np.clip(1 - alerting[:, None] / np.maximum(available[:, None] - drawn, 1), 0, 1), axis=1)
-    return 1 - none
+def interval(events: int) -> tuple[float, float]:
+    """Garwood's 95% interval for the mean of a count of rare events."""
+    return float(gamma.ppf(0.025, events)) if events else 0, float(gamma.ppf(0.975, events + 1))

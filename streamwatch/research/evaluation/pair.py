@@ -5,23 +5,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from itertools import repeat
-from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 
 from streamwatch.arrays import Floats, Shot
-from streamwatch.config import Matching
 from streamwatch.faces.aligner import Aligner
+from streamwatch.faces.embeddings import SURELY_SAME
 from streamwatch.faces.encoders import Encoders
-from streamwatch.faces.enrolment import likeness
 from streamwatch.faces.finder import FaceFinder
-from streamwatch.faces.photos import Portraits
 from streamwatch.machine import cores
-from streamwatch.matching.recogniser import Recogniser
-from streamwatch.matching.search import Gallery
-from streamwatch.research.evaluation.small_faces import Study
+from streamwatch.research.evaluation.filmed import decided
+from streamwatch.research.evaluation.study import Study
 from streamwatch.research.evaluation.tables import Result, Table
 from streamwatch.simulation.cameras import MASTER
 from streamwatch.simulation.corridor import EYE_HEIGHT, Walker
@@ -30,14 +24,13 @@ from streamwatch.simulation.rig import Rig
 from streamwatch.tracking.worker import Worker
 from streamwatch.tracklet import MASTER as FROM_MASTER
 from streamwatch.tracklet import SLAVE, Tracklet, View
-from streamwatch.training.people import Faces, Say, Split, load_views
 from streamwatch.verdict import METHODS
 
 ENROLLED_PASSES, STRANGER_PASSES, SIDE_BY_SIDE, LIMITED_PASSES = 120, 80, 30, 20
 RATES = (0.001, 0.01)
 SPEEDS, SHOULDERS = (1.0, 1.5), (0.5, 0.7)
 PAUSE_SECONDS = 5
-CLOSE_UP_EYE_DISTANCE, SAME_PHOTO = 12, 0.7
+CLOSE_UP_EYE_DISTANCE = 12
 
 
 @dataclass(frozen=True)
@@ -50,16 +43,14 @@ class Outcome:
     paired: list[Tracklet]
 
 
-def run(folder: Path, split: Split, settings: Matching, say: Say) -> Iterator[Result]:
-    recogniser = Recogniser(settings)
-    study = Study(Faces.encode(load_views(folder, split, Portraits(), say), recogniser.encoders), recogniser)
+def run(study: Study) -> Iterator[Result]:
     enrolled, strangers = ([study.faces.views[i].shot for i in photos] for photos in (study.filmed, study.strangers))
     lone, others = [[shot] for shot in enrolled[:ENROLLED_PASSES]], [[shot] for shot in strangers[:STRANGER_PASSES]]
     couples = [strangers[::-1][first : first + 2] for first in range(0, min(2 * SIDE_BY_SIDE, len(strangers) - 1), 2)]
     sessions = [("absolute", lone), ("absolute", others), ("absolute", couples)]
     sessions += [(kind, passes[:LIMITED_PASSES]) for kind in list(KINDS)[1:] for passes in (lone, couples)]
     with ProcessPoolExecutor(cores(), multiprocessing.get_context("spawn")) as pool:
-        own, stranger, together, *limited = pool.map(film, *zip(*sessions, strict=True), repeat(settings))
+        own, stranger, together, *limited = pool.map(film, *zip(*sessions, strict=True))
 
     headings = "Camera's moves", "Lone walkers captured", "Side by side: both joined", "Joined to the wrong person"
     table = Table("Hand-offs on the simulator", headings)
@@ -69,23 +60,24 @@ def run(folder: Path, split: Split, settings: Matching, say: Say) -> Iterator[Re
         table.rows.append((kind, f"{captured} of {len(singles)}", f"{joined} of {len(pairs)}", str(wrong)))
     yield table
 
-    gallery = Gallery([str(number) for number in range(len(study.enrolled))], study.faces.features[study.enrolled])
-    title = f"Found of {len(own)} walkers (false alerts in {len(stranger)} strangers), {len(gallery.names)} enrolled"
+    title = f"Found of {len(own)} walkers (false alerts in {len(stranger)} strangers), {len(study.enrolled)} enrolled"
     table = Table(title, ("Method", "False-alert rate", "Master alone", "Pair"))
     for method in METHODS:
+        search = study.product.search(study.faces.features, study.enrolled, method)
         for rate in RATES:
-            judge = Recogniser(replace(settings, method=method, false_alert_rate=rate))
             cells = []
             for side in "alone", "paired":
-                named = _named([getattr(each, side) for each in own + stranger], judge, gallery)
-                found = sum(str(number) in names for number, names in enumerate(named[: len(own)]))
-                cells.append(f"{found} ({sum(map(bool, named[len(own) :]))})")
+                passes = [decided(getattr(each, side), search, rate) for each in own + stranger]
+                found = sum(
+                    str(photo) in each.standing for photo, each in zip(study.enrolled, passes[: len(own)], strict=False)
+                )
+                cells.append(f"{found} ({sum(bool(each.named) for each in passes[len(own) :])})")
             table.rows.append((method, f"{rate:g}", *cells))
     yield table
 
 
-def film(kind: str, passes: Sequence[Sequence[Shot]], settings: Matching) -> list[Outcome]:
-    random, encoders, outcomes = np.random.default_rng(len(passes)), Encoders(settings.encoder), []
+def film(kind: str, passes: Sequence[Sequence[Shot]]) -> list[Outcome]:
+    random, encoders, outcomes = np.random.default_rng(len(passes)), Encoders(), []
     with Rig(KINDS[kind]) as rig:
         pair, master = rig.worker(rig.calibrate().calibration), Worker("hall", FaceFinder(), Aligner())
         for shots in passes:
@@ -116,17 +108,17 @@ def _walkers(shots: Sequence[Shot], start: float, random: np.random.Generator) -
 
 
 def _hand_offs(tracklets: list[Tracklet], walkers: list[Walker], encoders: Encoders) -> tuple[int, int, int]:
-    photos = encoders.encode([walker.face for walker in walkers])[0]
+    photos = encoders.encode([walker.face for walker in walkers])
     captured, joins = set(), set()
     for tracklet in tracklets:
         wide = Counter(_at(view, walkers) for view in tracklet.views if view.camera == FROM_MASTER)
         for view in tracklet.views:
             if view.camera == SLAVE:
                 # A close-up shows the very photo that its walker wears.
-                cosines = likeness(encoders.encode([view.shot])[0], photos)[0]
-                if cosines.max() >= SAME_PHOTO:
-                    captured |= {int(cosines.argmax())} if view.eye_distance >= CLOSE_UP_EYE_DISTANCE else set()
-                    joins |= {(int(cosines.argmax()), walker) for walker, _ in wide.most_common(1)}
+                likeness = encoders.encode([view.shot]).likeness(photos)[0]
+                if likeness.max() >= SURELY_SAME:
+                    captured |= {int(likeness.argmax())} if view.eye_distance >= CLOSE_UP_EYE_DISTANCE else set()
+                    joins |= {(int(likeness.argmax()), walker) for walker, _ in wide.most_common(1)}
     right = sum(first == second for first, second in joins)
     return len(captured), right, len(joins) - right
 
@@ -137,9 +129,3 @@ def _at(view: View, walkers: list[Walker]) -> int | None:
     places = [MASTER.project(x, EYE_HEIGHT, depth) for x, depth in (walker.place(view.time) for walker in walkers)]
     distances = np.linalg.norm(places - (box[:2] + box[2:] / 2), axis=1)
     return int(distances.argmin()) if distances.min() < box[3] else None
-
-
-def _named(passes: list[list[Tracklet]], recogniser: Recogniser, gallery: Gallery) -> list[set[str]]:
-    """Whom each pass ever raised an alert for."""
-    matcher = recogniser.matcher(recogniser.search(gallery))
-    return [{v.person for tracklet in tracklets for v in matcher.judge(tracklet) if v.person} for tracklets in passes]

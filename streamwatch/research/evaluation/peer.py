@@ -1,4 +1,4 @@
-"""The comparison pipeline: what one would put together from YuNet and a MobileFaceNet trained with ArcFace."""
+"""The comparison pipeline: what one would put together from YuNet and MBF, a small network of ArcFace's kind."""
 
 import math
 from collections.abc import Iterable
@@ -10,13 +10,12 @@ import numpy as np
 
 from streamwatch.arrays import Floats, Image, unit
 from streamwatch.errors import InputError
-from streamwatch.faces.alignment import align, rescale
-from streamwatch.faces.encoders import ARCFACE_POINTS, ARCFACE_SIZE
+from streamwatch.faces.alignment import ARCFACE_POINTS, ARCFACE_SIZE, align, rescale
 from streamwatch.faces.runtime import open_network
 from streamwatch.video.frame import Frame
 
-NAME = "YuNet + MobileFaceNet"
-DETECTOR, ENCODER = "yunet.onnx", "mobilefacenet.onnx"
+NAME = "YuNet + MBF"
+DETECTOR, ENCODER = "yunet.onnx", "mbf.onnx"
 INTERVAL = 0.199
 MIN_SCORE = 0.6
 DOUBLE_UNDER = 640
@@ -67,7 +66,7 @@ class Peer:
 
     def embed(self, image: Image, face: Floats) -> Floats:
         chip = align(image, face[4:14].reshape(5, 2), ARCFACE_POINTS, ARCFACE_SIZE)
-        planes = (chip[None, ..., ::-1].transpose(0, 3, 1, 2).astype(np.float32) - 127.5) / 128
+        planes = (chip[None, ..., ::-1].transpose(0, 3, 1, 2).astype(np.float32) - 127.5) / 127.5
         return unit(self._encoder.run(None, {self._encoder.get_inputs()[0].name: planes})[0][0])
 
     def enrol(self, photo: Image) -> Floats | None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamwatch.arrays import Floats
+from streamwatch.files import replacing
+from streamwatch.outputs import MARK, PLOT
 
 
 @dataclass
@@ -44,7 +46,8 @@ class Plot:
             axes.yaxis.set_major_formatter(PercentFormatter(1))
             axes.grid(alpha=0.3)
             axes.legend(fontsize="small", loc="lower right")
-        figure.savefig(folder / f"{self.name}.png", dpi=80)
+        with replacing(folder / f"{self.name}.png", PLOT) as temporary:
+            figure.savefig(temporary, format="png", dpi=80, metadata={"Comment": MARK})
 
 
 Result = Table | Plot

@@ -1,6 +1,6 @@
 """Teaches the aligner to put the landmarks of a roughly aligned small face where the sharp face has them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from streamwatch.arrays import Floats, Image
 from streamwatch.faces.aligner import INPUT_SIZE, INPUT_TEMPLATE
-from streamwatch.faces.alignment import align, similarity, transform
-from streamwatch.faces.encoders import mirrored
+from streamwatch.faces.alignment import align, mirrored, similarity, transform
+from streamwatch.faces.dlib_faces import DlibLandmarks
 from streamwatch.research.networks import augment, onnx_weights
 from streamwatch.research.networks.chips import Chips
-from streamwatch.research.networks.optimisation import Checkpoint, Schedule, batch, fit, half_precision
+from streamwatch.research.networks.optimisation import Checkpoint, Schedule, batch, half_precision, optimise
 
 FACES_PER_STEP = 32
 VIEWS_PER_FACE = 3
@@ -38,30 +38,29 @@ class AlignerNetwork(nn.Module):
         return offsets
 
 
-def train(chips: Path, start: Path, output: Path, schedule: Schedule) -> Iterator[Checkpoint[AlignerNetwork]]:
+def train(archives: Sequence[Path], start: Path, output: Path, schedule: Schedule) -> Iterator[Checkpoint]:
     network = AlignerNetwork()
     onnx_weights.restore(network, start)
-    lesson = _Lesson(Chips(chips), network, schedule.seed)
-    for checkpoint in fit(network, lesson.next_loss, schedule):
+    examples = _Examples(Chips(archives, DlibLandmarks().points), network, schedule.seed)
+    for checkpoint in optimise(network, examples.losses, schedule):
         example = torch.zeros(1, 3, INPUT_SIZE, INPUT_SIZE)
-        onnx_weights.export(checkpoint.network, example, output, {"bgr": {0: "n"}}, {"offsets": {0: "n"}})
+        onnx_weights.export(network, example, output, {"bgr": {0: "n"}}, {"offsets": {0: "n"}})
         yield checkpoint
 
 
-class _Lesson:
+class _Examples:
     def __init__(self, chips: Chips, network: AlignerNetwork, seed: int) -> None:
         self._chips, self._network = chips, network
         self._random = np.random.default_rng(seed)
 
-    def next_loss(self) -> Tensor:
+    def losses(self, _: float) -> Iterator[Tensor]:
         drawn = self._chips.draw(FACES_PER_STEP, self._random)
-        views, offsets = zip(*(example for index in drawn for example in self._examples(index)), strict=True)
+        views, offsets = zip(*(example for index in drawn for example in self._views_of(index)), strict=True)
         with half_precision():
             answers = self._network(batch(list(views))).float().view(-1, 5, 2)
-        distance: Tensor = (answers - answers.new_tensor(np.array(offsets))).norm(dim=2).mean()
-        return distance
+        yield (answers - answers.new_tensor(np.array(offsets))).norm(dim=2).mean()
 
-    def _examples(self, index: int) -> Iterator[tuple[Image, Floats]]:
+    def _views_of(self, index: int) -> Iterator[tuple[Image, Floats]]:
         random = self._random
         chip, labels = mirrored(self._chips[index]) if random.integers(2) else self._chips[index]
         eye_distance = float(np.exp(random.triangular(SMALLEST, COMMONEST, LARGEST)))

@@ -1,15 +1,19 @@
 """Turns a sharp training chip into what a poor camera would have seen."""
 
+from fractions import Fraction
+
+import av
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from streamwatch.arrays import Floats, Image
+from streamwatch.arrays import Floats, Image, Shot
 from streamwatch.faces.alignment import TEMPLATE_EYE_DISTANCE, align, framed, rescale, transform
 
 SOURCE_SIZE = 112
 SOURCE_POINTS = framed(SOURCE_SIZE, span=1.25)
 SOURCE_EYE_DISTANCE = TEMPLATE_EYE_DISTANCE * SOURCE_SIZE / (76 * 1.25)
+VIDEO_SHARE = 0.75
 _PIXELS = np.stack(np.meshgrid(*[np.arange(SOURCE_SIZE, dtype=np.float32)] * 2), axis=-1)
 
 
@@ -48,7 +52,21 @@ def compress(image: Image, quality: int) -> Image:
     return decoded
 
 
-def photograph(chip: Image, eye_distance: float, frames: int, random: Generator) -> list[tuple[Image, Floats]]:
+def compress_video(frames: list[Image], crf: int) -> list[Image]:
+    """The frames after H.264. Their sides must be even."""
+    encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
+    assert isinstance(encoder, av.VideoCodecContext) and isinstance(decoder, av.VideoCodecContext)
+    encoder.height, encoder.width = frames[0].shape[:2]
+    encoder.pix_fmt, encoder.time_base, encoder.thread_count, decoder.thread_count = "yuv420p", Fraction(1, 10), 1, 1
+    encoder.options = {"crf": str(crf), "preset": "veryfast"}
+    planes: list[Image] = [cv2.cvtColor(each, cv2.COLOR_BGR2YUV_I420) for each in frames]
+    planar = [av.VideoFrame.from_ndarray(each, "yuv420p") for each in planes]
+    packets = [packet for frame in (*planar, None) for packet in encoder.encode(frame)]
+    decoded = [frame for packet in (*packets, None) for frame in decoder.decode(packet)]
+    return [cv2.cvtColor(frame.to_ndarray(), cv2.COLOR_YUV2BGR_I420) for frame in decoded]
+
+
+def photograph(chip: Image, eye_distance: float, frames: int, random: Generator) -> list[Shot]:
     """Small pictures of `chip` from one random camera, each at its own sub-pixel shift, with their true points."""
     scale = min(eye_distance / SOURCE_EYE_DISTANCE, 1)
     side = round(SOURCE_SIZE * scale)
@@ -56,20 +74,24 @@ def photograph(chip: Image, eye_distance: float, frames: int, random: Generator)
     smear = np.array([lens, lens])
     smear[random.integers(2)] *= 1 + (random.random() < 0.2) * random.uniform(0, 1.2)
     blurred = cv2.GaussianBlur(chip, (0, 0), smear[0], sigmaY=smear[1])
-    noise, quality = random.uniform(0, 2.2) ** 2, int(random.triangular(35, 92, 100))
-    sharpening = max(random.uniform(-2, 1), 0)
+    noise, sharpening = random.uniform(0, 2.2) ** 2, max(random.uniform(-2, 1), 0)
     tilt = cv2.getRotationMatrix2D((SOURCE_SIZE / 2, SOURCE_SIZE / 2), random.normal(0, 6), 1)
-    pictures = []
-    for _ in range(frames):
+    video = random.random() < VIDEO_SHARE
+    left, top = (int(offset) for offset in random.integers(0, 8, 2))  # where the codec's blocks fall
+    margins = top, (side + top) % 2, left, (side + left) % 2
+    pictures, points = [], []
+    # A video's first frame is a keyframe, which is better than most.
+    for _ in range(frames + video):
         motion = tilt + np.c_[np.zeros((2, 2)), random.uniform(-0.5, 0.5, 2) / scale]
         moved = cv2.warpAffine(blurred, motion, chip.shape[:2], borderMode=cv2.BORDER_REPLICATE)
         small = cv2.resize(moved, (side, side), interpolation=cv2.INTER_AREA).astype(np.float32)
         small += sharpening * (small - cv2.blur(small, (3, 3))) + random.normal(0, noise, (side, side, 1))
-        left, top = (int(offset) for offset in random.integers(0, 8, 2))  # where the codec's blocks fall
-        padded = cv2.copyMakeBorder(small.clip(0, 255).round().astype(np.uint8), top, 0, left, 0, cv2.BORDER_REPLICATE)
-        seen = rescale(transform(SOURCE_POINTS, motion), side / SOURCE_SIZE) + np.array([left, top])
-        pictures.append((compress(padded, quality), seen))
-    return pictures
+        pictures.append(cv2.copyMakeBorder(small.clip(0, 255).round().astype(np.uint8), *margins, cv2.BORDER_REPLICATE))
+        points.append(rescale(transform(SOURCE_POINTS, motion), side / SOURCE_SIZE) + np.array([left, top]))
+    if video:
+        return list(zip(compress_video(pictures, int(random.triangular(12, 20, 32))), points, strict=True))[1:]
+    quality = int(random.triangular(35, 92, 100))
+    return [(compress(picture, quality), seen) for picture, seen in zip(pictures, points, strict=True)]
 
 
 def misplace(template: Floats, error: float, random: Generator) -> Floats:
@@ -83,7 +105,7 @@ def misplace(template: Floats, error: float, random: Generator) -> Floats:
 
 def degrade(chip: Image, eye_distance: float, template: Floats, size: int, random: Generator) -> Image:
     """`chip` relit, filmed at `eye_distance` and aligned to `template`; at times the mean of a few frames."""
-    frames = 1 if eye_distance > 14 or random.random() < 0.5 else int(random.integers(2, 5))
+    frames = 1 if eye_distance > 14 or random.random() < 0.55 else int(random.integers(2, 7))
     pictures = photograph(side_light(relight(chip, random), random), eye_distance, frames, random)
     aligned = [align(picture, points, template, size) for picture, points in pictures]
     return np.asarray(np.mean(aligned, axis=0), np.float32)

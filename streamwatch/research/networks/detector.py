@@ -12,10 +12,12 @@ from torch.nn import functional
 from streamwatch.arrays import Floats
 from streamwatch.faces.detector import BASE_SIZE, STRIDE
 from streamwatch.research.networks import onnx_weights
-from streamwatch.research.networks.optimisation import DEVICE, Checkpoint, Schedule, batch, fit, half_precision
+from streamwatch.research.networks.optimisation import DEVICE, Checkpoint, Schedule, batch, half_precision, optimise
 from streamwatch.research.networks.scenes import BOX, HAS_POINTS, IGNORE, POINTS, WINDOW, Scenes
+from streamwatch.research.networks.yunet import YUNET_CHANNELS, YuNetMaps
 
-WINDOWS_PER_STEP = 256 if DEVICE.type == "cuda" else 48
+PARTS, WINDOWS_PER_PART = (1, 256) if DEVICE.type == "cuda" else (2, 32)
+HINT_WEIGHT = 2.0
 SMALLEST_FACE = 7
 CELLS = np.stack(np.meshgrid(*[(np.arange(WINDOW // STRIDE) + 0.5) * STRIDE] * 2), axis=-1)
 # A cell's target holds the box's centre and size and the points, all in pixels from the cell, and then these.
@@ -40,30 +42,47 @@ class DetectorNetwork(nn.Module):
         self.f8 = _layers((32, 32, 1))
         self.out = nn.Conv2d(32, 16, 1)
 
-    def forward(self, bgr: Tensor) -> Tensor:
+    def maps(self, bgr: Tensor) -> list[Tensor]:
+        """Down the pyramid at strides 8, 16 and 32, and back up at 16 and 8."""
         fine = self.s8(bgr)
         middle = self.s16(fine)
-        middle = self.f16(middle + functional.interpolate(self.l32(self.s32(middle)), scale_factor=2.0))
-        grid: Tensor = self.out(self.f8(fine + functional.interpolate(middle, scale_factor=2.0)))
+        coarse = self.s32(middle)
+        merged = self.f16(middle + functional.interpolate(self.l32(coarse), scale_factor=2.0))
+        return [fine, middle, coarse, merged, self.f8(fine + functional.interpolate(merged, scale_factor=2.0))]
+
+    def forward(self, bgr: Tensor) -> Tensor:
+        grid: Tensor = self.out(self.maps(bgr)[-1])
         return grid
 
     def scale_input(self, factor: float) -> None:
         self.get_parameter("s8.0.0.weight").data *= factor
 
 
-def train(archive: Path, start: Path, output: Path, schedule: Schedule) -> Iterator[Checkpoint[DetectorNetwork]]:
+def train(archive: Path, teacher: Path | None, start: Path, output: Path, schedule: Schedule) -> Iterator[Checkpoint]:
+    """With YuNet as the `teacher`, each of our maps also learns to predict YuNet's at the same stride."""
     network, scenes, random = DetectorNetwork(), Scenes(archive), np.random.default_rng(schedule.seed)
     onnx_weights.restore(network, start)
     network.scale_input(255)  # It learns on 0..1, so that its gradients are of one size, and is used on 0..255.
+    yunet = YuNetMaps(teacher) if teacher else None
+    widths = [each.shape[1] for each in network.maps(torch.zeros(1, 3, WINDOW, WINDOW))]
+    adapters = nn.ModuleList(nn.Conv2d(width, YUNET_CHANNELS, 1) for width in widths if yunet)
+    for weights in adapters.parameters():
+        nn.init.zeros_(weights)
 
-    def next_loss() -> Tensor:
-        windows, faces = zip(*(scenes.window(random) for _ in range(WINDOWS_PER_STEP)), strict=True)
-        with half_precision():
-            grid = network(batch(list(windows)) / 255)
-        return _loss(grid.float().permute(0, 2, 3, 1), torch.tensor(np.array([*map(_targets, faces)]), device=DEVICE))
+    def losses(progress: float) -> Iterator[Tensor]:
+        for _ in range(PARTS):
+            windows, faces = zip(*(scenes.window(random) for _ in range(WINDOWS_PER_PART)), strict=True)
+            pixels = batch(list(windows))
+            with half_precision():
+                maps = network.maps(pixels / 255)
+                grid = network.out(maps[-1]).float().permute(0, 2, 3, 1)
+                guesses = [adapter(each).float() for adapter, each in zip(adapters, maps, strict=False)]
+            hints = sum(map(functional.mse_loss, guesses, yunet(pixels))) if yunet else 0
+            targets = torch.tensor(np.array([*map(_targets, faces)]), device=DEVICE)
+            yield _loss(grid, targets) + HINT_WEIGHT * (1.1 - progress) * hints
 
-    for checkpoint in fit(network, next_loss, schedule):
-        shipped = copy.deepcopy(checkpoint.network)
+    for checkpoint in optimise(nn.ModuleList([network, adapters]), losses, schedule):
+        shipped = copy.deepcopy(network)
         shipped.scale_input(1 / 255)
         inputs, outputs = {"bgr": {0: "n", 2: "h", 3: "w"}}, {"grid": {0: "n", 2: "rows", 3: "columns"}}
         onnx_weights.export(shipped, torch.zeros(1, 3, 64, 96), output, inputs, outputs)

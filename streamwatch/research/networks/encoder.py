@@ -1,109 +1,145 @@
-"""Teaches the encoder to give, from a small face, what dlib's ResNet gives from the sharp one and its mirror image."""
+"""Distils the encoder from a teacher: from a poor view, it learns to give the teacher's embedding of the sharp face.
 
-from collections.abc import Iterator
+The loss is the squared error to a target of fixed length. The best answer is then the mean of the faces that the view
+could show, so the answer's length says how sure it is.
+"""
+
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from streamwatch.arrays import Image
-from streamwatch.faces.alignment import CHIP_SIZE, TEMPLATE, align, framed
+from streamwatch.errors import InputError
+from streamwatch.faces.aligner import Aligner
+from streamwatch.faces.alignment import ARCFACE_SIZE, ARCFACE_TEMPLATE, align
+from streamwatch.faces.covering import cover
+from streamwatch.faces.encoders import FULL_LENGTH
 from streamwatch.research.networks import augment, onnx_weights
 from streamwatch.research.networks.chips import Chips
-from streamwatch.research.networks.optimisation import DEVICE, Checkpoint, Schedule, batch, fit, half_precision
-from streamwatch.research.networks.resnet import Encoder, load_teacher
+from streamwatch.research.networks.mobilenet import encoder_network
+from streamwatch.research.networks.optimisation import DEVICE, Checkpoint, Schedule, batch, half_precision, optimise
+from streamwatch.research.networks.teacher import Teacher
 
-FACES_PER_STEP = 256 if DEVICE.type == "cuda" else 32
-TEACHER_SIZE = 150
-TEACHER_TEMPLATE = framed(TEACHER_SIZE, span=150 / 152)
-SMALLEST, COMMONEST, LARGEST = np.log((4.5, 7, 28))
-SHARP_SHARE = 0.2
-MORPHED_SHARE = 0.5
-MEMORY = 4096
-TEMPERATURE = 0.07
+PARTS, PART_SCALE = (2, 8) if DEVICE.type == "cuda" else (6, 1)
+FACES, SHARP_VIEWS, POOR_VIEWS = 8 * PART_SCALE, 5 * PART_SCALE, 11 * PART_SCALE
+"""In each part of a step."""
+SMALLEST, COMMONEST, LARGEST = np.log((4, 6.5, 24))
+MORPHED_SHARE, COVERED_SHARE, TURNED_SHARE = 0.4, 0.07, 0.015
+HINT_STAGES, LATE_STAGES = (0, 2, 4, 7, 9, 11, 14), (4, 11, 14)
+"""Where a sharp view's maps, and a poor view's, are drawn towards the teacher's."""
+HINT_WEIGHT, LATE_WEIGHT, CONTRAST_WEIGHT = 0.2, 0.1, 0.04
+MEMORY, TEMPERATURE = 4096, 0.06
+WEANING = (0.2, 0.6)
 
 
-def train(chips: Path, start: Path, output: Path, schedule: Schedule) -> Iterator[Checkpoint[Encoder]]:
-    student = Encoder()
-    onnx_weights.restore(student, start)
-    lesson = _Lesson(Chips(chips), student, schedule.seed)
-    for checkpoint in fit(student, lesson.next_loss, schedule):
-        example = torch.zeros(1, 3, CHIP_SIZE, CHIP_SIZE)
-        outputs = {"embedding": {0: "n"}, "log_variance": {0: "n"}}
-        onnx_weights.export(checkpoint.network, example, output, {"rgb": {0: "n"}}, outputs)
+def train(
+    archives: Sequence[Path], teacher: Path, start: Path | None, output: Path, schedule: Schedule
+) -> Iterator[Checkpoint]:
+    """Without weights to `start` from, a new network only learns to imitate the teacher, stage by stage."""
+    torch.manual_seed(schedule.seed)
+    student = encoder_network().to(DEVICE)
+    if start:
+        onnx_weights.restore(student, start)
+    lesson = _Distillation(Chips(archives, Aligner().refine), teacher, student, schedule.seed)
+    for checkpoint in optimise(student, lesson.restoration if start else lesson.imitation, schedule):
+        example = torch.zeros(1, 3, ARCFACE_SIZE, ARCFACE_SIZE)
+        onnx_weights.export(student, example, output, {"input": {0: "n"}}, {"embedding": {0: "n"}})
         yield checkpoint
 
 
-class _Lesson:
-    def __init__(self, chips: Chips, student: Encoder, seed: int) -> None:
-        self._chips, self._student = chips, student
+class _Distillation:
+    def __init__(self, chips: Chips, teacher: Path, student: nn.Sequential, seed: int) -> None:
+        self._chips, self._teacher, self._student = chips, Teacher(teacher), student
         self._random = np.random.default_rng(seed)
-        self._teacher = load_teacher().to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        drawn = chips.draw(min(MEMORY, 2 * len(chips.people)), self._random)
-        parts = np.array_split(drawn, len(drawn) // FACES_PER_STEP + 1)
-        embeddings = torch.cat([self._teach([chips[index][0] for index in part])[0] for part in parts])
-        self._centre, self._whitening = _partial_whitening(embeddings)
-        self._remembered = functional.normalize((embeddings - self._centre) @ self._whitening)
-        self._remembered_people = torch.as_tensor(chips.people[drawn], device=DEVICE)
+        sharp = [self._sharp(self._face()) for _ in range(48)]
+        maps, hidden = self._taught(sharp), _input(sharp[:1])
+        if [each.shape[1:] for each in maps] != [(hidden := stage(hidden)).shape[1:] for stage in student]:
+            raise InputError(f"{teacher}: its feature maps are not those of a MobileFaceNet with 512 outputs")
+        self._variances = [each.float().transpose(0, 1).flatten(1).var(1).mean() for each in maps]
+        self._remembered = functional.normalize(maps[-1].float())
 
-    def next_loss(self) -> Tensor:
-        faces, people = self._draw()
-        embeddings, hints = self._teach(faces)
-        targets = (embeddings - self._centre) @ self._whitening
-        kept = len(self._remembered) - len(faces)
-        self._remembered = torch.cat([functional.normalize(targets), self._remembered[:kept]])
-        self._remembered_people = torch.cat([people, self._remembered_people[:kept]])
+    def imitation(self, progress: float) -> Iterator[Tensor]:
+        """Each stage starts on the teacher's own input, and is weaned onto that of the stage before it."""
+        own_share = float(np.interp(progress, WEANING, (0, 1)))
+        for _ in range(2 * PARTS):
+            views = [
+                self._sharp(face) if self._random.random() < 0.75 else self._small(face, self._random.uniform(7, 24))
+                for face in (self._face() for _ in range(FACES))
+            ]
+            hidden, errors = _input(views), []
+            with half_precision():
+                for stage, target, variance in zip(self._student, self._taught(views), self._variances, strict=True):
+                    answer = stage(hidden)
+                    errors.append(functional.mse_loss(answer, target).float() / variance)
+                    hidden = torch.lerp(target, answer, own_share)
+            yield torch.stack(errors).mean() + errors[-1]
 
-        views = [self._view(face) for face in faces] + [self._view(face[:, ::-1].copy()) for face in faces]
+    def restoration(self, _: float) -> Iterator[Tensor]:
+        return (self._restoration_loss() for _ in range(PARTS))
+
+    def _restoration_loss(self) -> Tensor:
+        faces = [self._face() for _ in range(FACES)]
+        clean = [self._sharp(face, varied=number < SHARP_VIEWS) for number, face in enumerate(faces)]
+        maps = self._taught(clean)
+        targets = functional.normalize(maps[-1].float())
+        self._remembered = torch.cat([targets, self._remembered[: MEMORY - FACES]])
+
+        sources = [FACES - 1 - number % FACES for number in range(POOR_VIEWS)]
+        poor, upright = zip(*(self._poor(faces[source]) for source in sources), strict=True)
+        shown = targets.new_tensor(upright)
+        hidden, hints = _input([*clean[:SHARP_VIEWS], *poor]), targets.new_zeros(())
         with half_precision():
-            early, middle, pooled = self._student.stages(batch(views).flip(1))
-        answers, log_variance = self._student.heads(early, pooled)
-        error = (answers - targets.repeat(2, 1)).square().sum(1)
-        # Hopeless views would otherwise swamp the ones that can still be told apart.
-        weight = 1 / (log_variance.detach().exp() + 0.1)
-        weight = weight / weight.mean()
+            for number, (stage, target, variance) in enumerate(zip(self._student, maps, self._variances, strict=True)):
+                hidden = stage(hidden)
+                if number in HINT_STAGES:
+                    hints += HINT_WEIGHT * functional.mse_loss(hidden[:SHARP_VIEWS], target[:SHARP_VIEWS]) / variance
+                if number in LATE_STAGES:
+                    errors = (hidden[SHARP_VIEWS:] - target[sources]).float().square().mean((1, 2, 3))
+                    hints += LATE_WEIGHT * (errors * shown).mean() / variance
+        from_sharp, from_poor = (hidden.float() / FULL_LENGTH).tensor_split([SHARP_VIEWS])
+        logits = functional.normalize(from_poor) @ self._remembered.T / TEMPERATURE
+        confusion = functional.cross_entropy(logits, torch.tensor(sources, device=DEVICE), reduction="none")
         return (
-            (weight * (error + 0.04 * self._confusion(answers, people))).mean()
-            + 0.5 * functional.mse_loss(middle.float(), hints) / hints.var()
-            + 0.1 * (error.detach() * (-log_variance).exp() + log_variance).mean()
+            0.7 * (from_sharp - targets[:SHARP_VIEWS]).square().sum(1).mean()
+            + (from_poor - targets[sources] * shown[:, None]).square().sum(1).mean()
+            + CONTRAST_WEIGHT * (confusion * shown).mean()
+            + hints
         )
 
-    def _draw(self) -> tuple[list[Image], Tensor]:
-        drawn = self._chips.draw(min(FACES_PER_STEP, len(self._remembered)), self._random)
-        faces, people = [self._chips[index][0] for index in drawn], self._chips.people[drawn]
-        for index in range(int(len(faces) * MORPHED_SHARE)):
-            faces[index] = augment.morph(faces[index], faces[index - 1], self._random)
-            people[index] = -self._random.integers(1, 2**62)
-        return faces, torch.as_tensor(people, device=DEVICE)
+    def _taught(self, views: list[Image]) -> list[Tensor]:
+        return self._teacher.stages(_input(views))[-len(self._student) :]
 
-    def _teach(self, faces: list[Image]) -> tuple[Tensor, Tensor]:
-        """The teacher's embedding of each face, and its middle maps of the faces and then of their mirror images."""
-        rgb = batch([align(face, augment.SOURCE_POINTS, TEACHER_TEMPLATE, TEACHER_SIZE) for face in faces]).flip(1)
-        with half_precision():
-            _, middle, pooled = self._teacher.stages(torch.cat([rgb, rgb.flip(3)]))
-        return self._teacher.fc(pooled.view(2, len(faces), -1).mean(0)), middle.float()
+    def _face(self) -> Image:
+        first, second = self._chips.draw(2, self._random)
+        face = self._chips[first][0]
+        if self._random.random() < MORPHED_SHARE:
+            face = augment.morph(face, self._chips[second][0], self._random)
+        return face[:, ::-1].copy() if self._random.random() < 0.5 else face
 
-    def _view(self, face: Image) -> Image:
+    def _sharp(self, face: Image, varied: bool = True) -> Image:
+        if varied and self._random.random() < 0.5:
+            face = augment.relight(face, self._random)
+        template = augment.misplace(ARCFACE_TEMPLATE, 0.02 * varied, self._random)
+        return align(face, augment.SOURCE_POINTS, template, ARCFACE_SIZE)
+
+    def _small(self, face: Image, eye_distance: float) -> Image:
+        error = (0.01 + 0.12 / eye_distance) * self._random.uniform(0.4, 1.3)
+        template = augment.misplace(ARCFACE_TEMPLATE, error, self._random)
+        return augment.degrade(face, eye_distance, template, ARCFACE_SIZE, self._random)
+
+    def _poor(self, face: Image) -> tuple[Image, bool]:
+        """A view, and whether it is upright. One that is not should give an embedding of no length."""
         random = self._random
-        if random.random() < SHARP_SHARE:
-            face = augment.relight(face, random) if random.random() < 0.5 else face
-            return align(face, augment.SOURCE_POINTS, augment.misplace(TEMPLATE, 0.015, random)).astype(np.float32)
-        eye_distance = float(np.exp(random.triangular(SMALLEST, COMMONEST, LARGEST)))
-        template = augment.misplace(TEMPLATE, (0.01 + 0.17 / eye_distance) * random.uniform(0.4, 1.3), random)
-        return augment.degrade(face, eye_distance, template, CHIP_SIZE, random)
-
-    def _confusion(self, answers: Tensor, people: Tensor) -> Tensor:
-        """The cross-entropy of picking the right person's photos among the recent targets."""
-        chances = (functional.normalize(answers) @ self._remembered.T / TEMPERATURE).log_softmax(1)
-        same = (people.repeat(2)[:, None] == self._remembered_people).float()
-        return -(chances * same).sum(1) / same.sum(1)
+        if (luck := random.random()) < TURNED_SHARE:
+            return self._small(np.rot90(face, int(random.integers(1, 4))).copy(), random.uniform(5, 30)), False
+        if luck < TURNED_SHARE + COVERED_SHARE:
+            return self._small(cover((face, augment.SOURCE_POINTS), random), random.uniform(7, 33)), True
+        return self._small(face, float(np.exp(random.triangular(SMALLEST, COMMONEST, LARGEST)))), True
 
 
-def _partial_whitening(embeddings: Tensor) -> tuple[Tensor, Tensor]:
-    """A centre, and a symmetric matrix that evens out the directions part of the way and gives mean length one."""
-    centre = embeddings.mean(0)
-    energy, directions = torch.linalg.eigh(torch.cov(embeddings.T))
-    whitening = directions * (energy + 0.5 * energy.mean()) ** -0.35 @ directions.T
-    return centre, whitening / ((embeddings - centre) @ whitening).norm(dim=1).mean()
+def _input(views: Sequence[Image]) -> Tensor:
+    return (batch([view[..., ::-1] for view in views]) - 127.5) / 127.5

@@ -1,6 +1,7 @@
 """Moves weights between PyTorch modules and the bundled ONNX files."""
 
 import copy
+import io
 import warnings
 from pathlib import Path
 
@@ -8,6 +9,9 @@ import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
+
+from streamwatch.files import write_atomically
+from streamwatch.outputs import NETWORK
 
 HALF_SUFFIX = ".half"
 HALVE_ABOVE = 50_000
@@ -24,11 +28,12 @@ def restore(module: torch.nn.Module, path: Path) -> None:
 
 def export(module: torch.nn.Module, example: torch.Tensor, path: Path, inputs: FreeAxes, outputs: FreeAxes) -> None:
     """Write `module` under its own parameter names, with the large tensors stored as float16."""
+    plain = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             copy.deepcopy(module).cpu().eval(),
             (example,),
-            path,
+            plain,  # type: ignore[arg-type]
             input_names=list(inputs),
             output_names=list(outputs),
             dynamic_axes=inputs | outputs,
@@ -36,10 +41,10 @@ def export(module: torch.nn.Module, example: torch.Tensor, path: Path, inputs: F
             opset_version=17,
             do_constant_folding=False,
         )
-    model = onnx.load(path)
+    model = onnx.load_from_string(plain.getvalue())
     for tensor in model.graph.initializer:
         value, name = numpy_helper.to_array(tensor), tensor.name
         if value.dtype == np.float32 and value.size > HALVE_ABOVE:
             tensor.CopyFrom(numpy_helper.from_array(value.astype(np.float16), name + HALF_SUFFIX))
             model.graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
-    onnx.save(model, path)
+    write_atomically(path, model.SerializeToString(), NETWORK)

@@ -4,7 +4,7 @@ import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import redirect_stdout
-from itertools import islice, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +16,17 @@ from onnx import helper, numpy_helper
 from onnxruntime import quantization
 
 from streamwatch.arrays import Image
-from streamwatch.faces.alignment import CHIP_SIZE, TEMPLATE
-from streamwatch.faces.encoders import brightened
-from streamwatch.faces.runtime import PIXELS, Network, eight_bit_copy, fingerprint
+from streamwatch.faces.aligner import Aligner
+from streamwatch.faces.alignment import ARCFACE_SIZE, ARCFACE_TEMPLATE
+from streamwatch.faces.runtime import PIXELS, eight_bit_copy, fingerprint
+from streamwatch.files import check_writable, write_atomically
+from streamwatch.outputs import EIGHT_BIT_COPY
 from streamwatch.research.networks.augment import degrade
 from streamwatch.research.networks.chips import Chips
 from streamwatch.research.networks.scenes import Scenes
 
 PLANES = "planes"
-BATCHES, BATCH = 24, 16
+BATCHES, BATCH = 24, 8
 PERCENTILE = 99.9995
 CHANNEL_BLOCK = 16
 """ONNX Runtime's fast kernel needs outputs in blocks of this many, and inputs in fours."""
@@ -32,7 +34,9 @@ CHANNEL_BLOCK = 16
 
 def quantise(network: str, archive: Path, source: Path) -> Path:
     target = eight_bit_copy(source)
-    pictures = _faces(archive) if network == "encoder" else _scenes(archive)
+    check_writable(target, EIGHT_BIT_COPY)
+    # A byte b stands for (b − zero) × step in the network's own input.
+    pictures, zero, step = (_faces(archive), 128, 1 / 127.5) if network == "encoder" else (_scenes(archive), 0, 1)
     with tempfile.TemporaryDirectory() as scratch:
         plain = Path(scratch, "plain.onnx")
         options = onnxruntime.SessionOptions()
@@ -48,9 +52,9 @@ def quantise(network: str, archive: Path, source: Path) -> Path:
         with redirect_stdout(None):
             quantization.quantize_static(
                 plain,
-                target,
-                _Examples(pictures),
-                op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool", "Resize"],
+                plain.with_name("quantised.onnx"),
+                _Examples(pictures, zero, step),
+                op_types_to_quantize=["Conv", "Add", "Relu", "Resize", "Flatten", "Gemm"],
                 nodes_to_exclude=last,  # Its outputs are of very different sizes.
                 per_channel=True,
                 reduce_range=True,  # Without VNNI, sums of full 8-bit products overflow.
@@ -59,41 +63,31 @@ def quantise(network: str, archive: Path, source: Path) -> Path:
                 extra_options={
                     "CalibPercentile": PERCENTILE,
                     "TensorQuantOverrides": {
-                        PLANES: [{"scale": np.array(1, np.float32), "zero_point": np.array(0, np.uint8)}]
+                        PLANES: [{"scale": np.array(step, np.float32), "zero_point": np.array(zero, np.uint8)}]
                     },
                 },
             )
-    model = onnx.load(target)
+        model = onnx.load(plain.with_name("quantised.onnx"))
     _take_bytes(model.graph)
     helper.set_model_props(model, {"source": fingerprint(source)})
-    onnx.save(model, target)
-    if network == "encoder":
-        _remove_bias(model, source, list(islice(_faces(archive), BATCHES * BATCH)))
-        onnx.save(model, target)
+    write_atomically(target, model.SerializeToString(), EIGHT_BIT_COPY)
     return target
 
 
-def _remove_bias(model: Any, source: Path, faces: list[Image]) -> None:
-    """An error that all embeddings share would make any two of them look more alike."""
-    exact, rough = (Network(source, exact=each).run(faces, (CHIP_SIZE,) * 2)[0] for each in (True, False))
-    [last] = [node for node in model.graph.node if "embedding" in node.output]
-    [bias] = [tensor for tensor in model.graph.initializer if tensor.name == last.input[2]]
-    bias.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(bias) + (exact - rough).mean(0), bias.name))
-
-
 class _Examples(quantization.CalibrationDataReader):  # type: ignore[misc]
-    def __init__(self, pictures: Iterator[Image]) -> None:
+    def __init__(self, pictures: Iterator[Image], zero: int, step: float) -> None:
         batches = ([cv2.cvtColor(next(pictures), cv2.COLOR_BGR2BGRA) for _ in range(BATCH)] for _ in range(BATCHES))
-        self._feeds = ({PIXELS: np.array(batch, np.float32)} for batch in batches)
+        self._feeds = ({PIXELS: (np.array(batch, np.float32) - zero) * step} for batch in batches)
 
     def get_next(self) -> dict[str, Image] | None:
         return next(self._feeds, None)
 
 
 def _faces(archive: Path) -> Iterator[Image]:
-    chips, random = Chips(archive), np.random.default_rng(0)
+    chips, random = Chips([archive], Aligner().refine), np.random.default_rng(0)
     for index in chips.draw(BATCHES * BATCH, random):
-        yield brightened(degrade(chips[index][0], random.uniform(4, 28), TEMPLATE, CHIP_SIZE, random).astype(np.uint8))
+        eye_distance = np.exp(random.uniform(*np.log((4, 33))))
+        yield degrade(chips[index][0], eye_distance, ARCFACE_TEMPLATE, ARCFACE_SIZE, random).astype(np.uint8)
 
 
 def _scenes(archive: Path) -> Iterator[Image]:
@@ -103,20 +97,11 @@ def _scenes(archive: Path) -> Iterator[Image]:
 
 
 def _take_pixels(graph: Any) -> None:
-    """Has the first layer read rows of BGRA, with any scaling before it folded in. It must not pad, if there is."""
-    tensors, nodes = {tensor.name: tensor for tensor in graph.initializer}, list(graph.node)
-    first = next(node for node in nodes if node.op_type == "Conv")
-    weights, bias = (numpy_helper.to_array(tensors[name]) for name in first.input[1:])
-    for node in reversed(nodes[: nodes.index(first)]):
-        value = numpy_helper.to_array(tensors[node.input[1]])
-        weights, bias = (
-            (weights / value, bias) if node.op_type == "Div" else (weights, bias - (weights * value).sum((1, 2, 3)))
-        )
-        graph.node.remove(node)
-        graph.initializer.remove(tensors[node.input[1]])
-    weights = np.pad(weights[:, ::-1] if graph.input[0].name == "rgb" else weights, ((0, 0), (0, 1), (0, 0), (0, 0)))
-    for name, value in zip(first.input[1:], (weights, bias), strict=True):
-        tensors[name].CopyFrom(numpy_helper.from_array(value.astype(np.float32), name))
+    """Has the first layer read rows of BGRA."""
+    first = next(node for node in graph.node if node.op_type == "Conv")
+    [tensor] = [each for each in graph.initializer if each.name == first.input[1]]
+    weights = numpy_helper.to_array(tensor)[:, :: 1 if graph.input[0].name == "bgr" else -1]
+    tensor.CopyFrom(numpy_helper.from_array(np.pad(weights, ((0, 0), (0, 1), (0, 0), (0, 0))), tensor.name))
     count, _, rows, columns = (axis.dim_param or axis.dim_value for axis in graph.input[0].type.tensor_type.shape.dim)
     graph.input[0].CopyFrom(helper.make_tensor_value_info(PIXELS, onnx.TensorProto.FLOAT, (count, rows, columns, 4)))
     first.input[0] = PLANES

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from streamwatch.arrays import Floats, Image
-from streamwatch.faces.alignment import rescale, transform
-from streamwatch.faces.encoders import MIRRORED_ORDER
+from streamwatch.faces.alignment import MIRRORED_ORDER, rescale, transform
 from streamwatch.faces.picture import Region, resize, scaled_size
 from streamwatch.research.networks.augment import compress, relight
 
