@@ -1,4 +1,4 @@
-"""An alert's evidence as a person sees it: pictures, and its strength in words."""
+"""An alert as a reviewer sees it: its faces side by side, and its score in words."""
 
 from collections.abc import Sequence
 

@@ -17,6 +17,7 @@ AlertIds = Annotated[list[str], typer.Argument(metavar="ID...", help="The start 
 def list_(
     person: Annotated[str | None, typer.Option(metavar="NAME")] = None,
     camera: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    node: Annotated[str | None, typer.Option(metavar="NAME")] = None,
     state: State | None = None,
     limit: options.Limit = 100,
     as_json: options.AsJson = False,
@@ -28,7 +29,9 @@ def list_(
 
     with options.store(config).reading() as connection:
         person_id = None if person is None else people.require(connection, person).id
-        found = alerts.summaries(connection, alerts.Filter(person_id=person_id, source=camera, state=state), limit)
+        found = alerts.summaries(
+            connection, alerts.Filter(person_id=person_id, source=camera, node=node, state=state), limit
+        )
     if as_json:
         page = options.settings(config).web.page
         for alert in found:
@@ -40,13 +43,14 @@ def list_(
             times.local(a.best.start),
             a.best.person,
             a.best.source,
+            a.node,
             a.state,
             f"{a.best.score:.1f}",
             f"{a.best.eye_distance:.0f} px",
         )
         for a in found
     )
-    print_table(("Id", "Seen", "Possibly", "Camera", "State", "Score", "Eye distance"), rows)
+    print_table(("Id", "Seen", "Possibly", "Camera", "Node", "State", "Score", "Eye distance"), rows)
 
 
 def show(
