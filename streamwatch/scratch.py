@@ -18,13 +18,13 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     folder = (parent or _temporary()).absolute() / f"{PREFIX}{secrets.token_hex(8)}"
     # The next start may not be told of `parent`, but every start sweeps the temporary folder.
     link = _temporary() / folder.name
-    with ExitStack() as held:
-        held.callback(link.unlink, missing_ok=True)
+    with ExitStack() as linked, ExitStack() as held:
         held.callback(shutil.rmtree, folder, ignore_errors=True)
         while not _lock(folder, held):  # A sweep can take a new folder away until it is locked.
             folder.mkdir(0o700, exist_ok=True)
         with suppress(OSError):
             link.symlink_to(folder)
+            linked.callback(link.unlink, missing_ok=True)
         yield folder
 
 

@@ -102,7 +102,12 @@ class Dispatcher(threading.Thread):
             return None
 
     def _send(self, pending: outbox.Pending, message: Message) -> None:
-        self._sink.send(message)
+        try:
+            self._sink.send(message)
+        except SinkError:
+            raise
+        except Exception as error:  # It would stop the matcher at every start. Its text might hold the address.
+            raise Refusal(f"the message cannot be sent ({type(error).__name__})") from None
         self._delivered, self._pause, self._retry_at, self._trouble = pending.id, FIRST_RETRY_SECONDS, 0, None
         metrics.DELIVERIES.labels(self._sink.name).inc()
         if pending.caused:

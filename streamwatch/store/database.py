@@ -16,8 +16,8 @@ from streamwatch.store.postgres import Postgres
 from streamwatch.store.schema import REVISION
 from streamwatch.store.sqlite import FILE_NAME, Sqlite
 
-TURN_SECONDS, BETWEEN_TURNS_SECONDS = 0.1, 0.06
-"""SQLite has no queue of writers. One that waits tries again every 50 ms or sooner at first, and needs a gap."""
+TURN_SECONDS, BETWEEN_TURNS_SECONDS = 0.1, 0.11
+"""SQLite has no queue of writers. One that waits tries again at least every 100 ms, and must find a gap."""
 Item = TypeVar("Item")
 
 

@@ -39,6 +39,9 @@ def wipe(path: Path, seconds: float) -> None:
             writer.execute("VACUUM")
         else:
             file = _kept_open(path, path.stat().st_ino)
+            deadline = time.monotonic() + seconds
+            while not _checkpoint(reader):  # A long read is waited for without the lock.
+                _pause_until(deadline, path)
             _lock_and_freeze(path, writer, reader, seconds)
             writer.rollback()
             for first in range(1, os.fstat(file).st_size // size + 1, CHUNK_PAGES):
