@@ -29,7 +29,7 @@ def reconstruct(shots: Sequence[Shot], weights: Floats) -> Shot:
     patterns = unit(inner - inner.mean(1, keepdims=True))
     kept = [0, *(1 + np.flatnonzero(patterns[1:] @ patterns[0] >= SAME_POSE))]
     shares = weights[kept] / weights[kept].sum()
-    start = np.tensordot(shares, chips[kept].astype(float), 1).reshape(-1, 3)
+    colours, start = (np.tensordot(shares, each[kept], 1).astype(np.float32) for each in (chips, greys))
     rows, seen = [], []
     for index, shift, share in zip(kept, register(list(greys[kept])), shares, strict=True):
         finer_than_template = eye_distance(shots[index][1]) > eye_distance(POINTS)
@@ -41,12 +41,14 @@ def reconstruct(shots: Sequence[Shot], weights: Floats) -> Shot:
         if inside.any() and pitch < SIZE / 4:
             # A frame counts by its share, however many pixels it has, and at the common exposure.
             strength = np.sqrt(share) * pitch
+            grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
             rows.append(formation((SIZE, SIZE), centres[inside], pitch, LENS_BLUR) * strength)
-            seen.append(image.reshape(-1, 3)[inside] * (strength * start.mean() / max(chips[index].mean(), 1)))
-    system = sparse.vstack([*rows, SMOOTHNESS * _differences()], format="csr")
-    target = np.vstack([*seen, np.zeros((_differences().shape[0], 3))])
-    template = _least_squares(system, target, start)
-    picture: Image = template.reshape(SIZE, SIZE, 3).clip(0, 255).round().astype(np.uint8)
+            seen.append(grey.ravel()[inside] * (strength * start.mean() / max(greys[index].mean(), 1)))
+    system = sparse.vstack([*rows, SMOOTHNESS * _differences()], format="csr", dtype=np.float32)
+    target = np.concatenate([*seen, np.zeros(_differences().shape[0])], dtype=np.float32)
+    # Video keeps little detail of colour, so only the brightness is solved for.
+    detail = _least_squares(system, target, start.ravel()).reshape(start.shape) - start
+    picture: Image = (colours + detail[..., None]).clip(0, 255).round().astype(np.uint8)
     return picture, POINTS
 
 
@@ -56,14 +58,14 @@ def _differences() -> sparse.csr_array:
 
 
 def _least_squares(system: sparse.csr_array, target: Floats, start: Floats) -> Floats:
-    """Conjugate gradients on the normal equations, for the three colours at once."""
+    """Conjugate gradients on the normal equations."""
     solution, transposed = start.copy(), system.T
     direction = gradient = transposed @ (target - system @ solution)
     for _ in range(ITERATIONS):
-        energy = np.square(gradient).sum(0) + 1e-12
+        energy = np.square(gradient).sum() + 1e-12
         moved = system @ direction
-        step = energy / (np.square(moved).sum(0) + 1e-12)
+        step = energy / (np.square(moved).sum() + 1e-12)
         solution += step * direction
         gradient = gradient - step * (transposed @ moved)
-        direction = gradient + np.square(gradient).sum(0) / energy * direction
+        direction = gradient + np.square(gradient).sum() / energy * direction
     return solution

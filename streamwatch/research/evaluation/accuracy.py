@@ -18,7 +18,7 @@ from streamwatch.research.evaluation.study import Study
 from streamwatch.research.evaluation.tables import Plot, Result, Table, percent
 from streamwatch.simulation.filming import Camera
 from streamwatch.tracklet import Tracklet
-from streamwatch.verdict import METHODS
+from streamwatch.verdict import METHODS, Method
 
 SIZES = (5, 6, 8, 12, 24)
 COMPARED_RATE, DEFAULT_RATE = 0.01, Matching().false_alert_rate
@@ -38,17 +38,20 @@ def run(study: Study, peers: Path | None) -> Iterator[Result]:
     cmc, by_size = Plot("cmc", "Rank", "Identified"), Plot("by-eye-distance", "Pixels between the eyes", "People")
     peer_gallery = _peer_gallery(study, peers) if peers else None
     parts: dict[int, dict[int, Part]] = {}
+    complete: dict[Method, dict[int, Rows]] = {method: {} for method in METHODS}
     curves: dict[str, dict[str, list[float]]] = {}
     for size in SIZES:
         filmed, tracks = study.take(Camera(size))
         faces = dict(zip(tracks, in_threads(lambda each: _main_face(study, each), tracks.values()), strict=True))
         pipelines: dict[str, tuple[list[str], Rows]] = {}
         for method, search in searches.items():
-            strict, lenient = (_decisions(tracks, search, rate) for rate in (DEFAULT_RATE, COMPARED_RATE))
+            lenient = _decisions(tracks, search, COMPARED_RATE)
+            strict = _decisions({at: tracks[at] for at in tracks if lenient[at].named}, search, DEFAULT_RATE)
             judged = {place: part for place, part in faces.items() if part and not lenient[place].too_poor}
             rows = {place: search.scores(part.probe(method, search.encoders)) for place, part in judged.items()}
             pipelines[f"streamwatch, {method}"] = [_as_set(study, strict), _as_set(study, lenient)], rows
             parts.setdefault(size, judged)
+            complete[method][size] = rows
         if peers and peer_gallery is not None:
             pipelines[peer.NAME] = (
                 ["", ""],
@@ -65,7 +68,7 @@ def run(study: Study, peers: Path | None) -> Iterator[Result]:
             for panel, share in ("Rank-1", ranks.rank_1), ("Found at 1% false alerts", found):
                 curves.setdefault(panel, {}).setdefault(name, []).append(share)
     by_size.panels = {panel: {name: (SIZES, ys) for name, ys in lines.items()} for panel, lines in curves.items()}
-    yield from (table, cmc, by_size, _ablations(study, searches["mds"], searches["s2r2"], parts))
+    yield from (table, cmc, by_size, _ablations(study, searches["mds"], searches["s2r2"], parts, complete))
 
 
 def _decisions(tracks: dict[int, list[Tracklet]], search: Search, rate: float) -> dict[int, Decided]:
@@ -109,23 +112,28 @@ def _found(study: Study, rows: Rows, rate: float) -> float:
     return measures.found(own, np.eye(len(own), dtype=bool), measures.threshold_for(strangers, rate))
 
 
-def _ablations(study: Study, mds: Search, s2r2: Search, parts: dict[int, dict[int, Part]]) -> Table:
+def _ablations(
+    study: Study, mds: Search, s2r2: Search, parts: dict[int, dict[int, Part]], complete: dict[Method, dict[int, Rows]]
+) -> Table:
     model, encoders = study.product.model, study.product.encoders
     unprojected = replace(model, bands=[_unprojected(band) for band in model.bands])
     plain = Search(Scorer(unprojected, "mds", encoders), mds.gallery)
     columns = slice(model.bands[0].space.whitenings[0].first_column, None)
     photos = unit(study.faces.sharp_features[study.enrolled, columns])
-    variants: dict[str, Callable[[Part], Floats]] = {
+    variants: dict[str, Callable[[Part], Floats] | dict[int, Rows]] = {
         "Cosine of the best frame": lambda part: photos @ unit(part.encoded[0].features[columns]),
         "Cosine of the fused frames": lambda part: photos @ unit(part.features[columns]),
         "With a small copy and normalisation": lambda part: plain.scores(part.probe("mds", encoders)),
-        "With MDS as well": lambda part: mds.scores(part.probe("mds", encoders)),
-        "With S2R2 in its place": lambda part: s2r2.scores(part.probe("s2r2", encoders)),
+        "With MDS as well": complete["mds"],
+        "With S2R2 in its place": complete["s2r2"],
         "S2R2 without its reconstruction": lambda part: s2r2.scores(_frames_twice(part.probe("mds", encoders))),
     }
     table = Table("What each step adds: rank-1 / found at 1% false alerts", ["Variant", *(f"{s} px" for s in parts)])
     for name, variant in variants.items():
-        scored = ({place: variant(part) for place, part in judged.items()} for judged in parts.values())
+        scored = (
+            variant[size] if isinstance(variant, dict) else {at: variant(part) for at, part in judged.items()}
+            for size, judged in parts.items()
+        )
         cells = [f"{percent(_ranks(study, r).rank_1)} / {percent(_found(study, r, COMPARED_RATE))}" for r in scored]
         table.rows.append([name, *cells])
     return table
