@@ -37,8 +37,7 @@ IMPORT = """
 import itertools, stores, streamwatch.cli, streamwatch.config, streamwatch.matching.recogniser as module
 recogniser = module.Recogniser(streamwatch.config.Matching())
 features = itertools.cycle(stores.made_up_features(recogniser, 50_000)[::-1])
-real = recogniser.encoders.enrol(stores.view(1).shot)
-type(recogniser.encoders).enrol = lambda *_: (next(features), *real[1:])
+type(recogniser.encoders).enrol = lambda *_: next(features)
 streamwatch.cli.main()
 """
 

@@ -94,6 +94,8 @@ class MatcherRole(Role):
         dispatchers = [Dispatcher(self._store, sink, self._page) for sink in open_sinks(config)]
         recogniser = Recogniser(config.matching, config.speed.provider)
         setup = _Setup(config, GalleryReloader(self._store, recogniser), dispatchers, Suppressor(recogniser.encoders))
+        if self._setup:  # The old search goes on meanwhile. Otherwise alerts would wait for this.
+            setup.reloader.search.prepare()
         return lambda: setattr(self, "_wanted", setup)
 
     def step(self) -> None:
