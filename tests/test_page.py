@@ -218,6 +218,7 @@ def test_a_search_is_exported_as_typed_spans_the_tabs_and_stays_out_of_the_addre
     browser.fill("[name=search]", "subject 30\n")
     browser.expect(lambda: browser.texts(".person strong") == [CAL])
     assert "subject" not in browser.driver.current_url
+    browser.await_refresh()
     with away(page):
         browser.find("#offline")
     browser.expect_none("#offline")
@@ -235,6 +236,7 @@ def test_a_persons_screen_loses_nobodys_work(page, browser, tmp_path):
     browser.find("#person", "by bob")
     browser.fill("#details [name=name]", "Maria")
     browser.upload(saved(tmp_path, "third.png", orl.photo(7, 4)))
+    browser.find(".photo :checked")
     browser.click("[data-remove]")
     browser.click("dialog button", "Remove")
     browser.find("#toast", "Removed")
@@ -283,6 +285,7 @@ def test_the_enrol_form_explains_each_photo_and_outlasts_the_session(page, brows
     browser.click(".photo button", "Remove")
 
     browser.upload(saved(tmp_path, "one.png", orl.photo(35, 1)), saved(tmp_path, "other.png", orl.photo(5, 2)))
+    browser.expect(lambda: len(browser.all(".photo :checked")) == 2)
     browser.click("#upload .primary")
     browser.expect(lambda: len(browser.all(".photo", "show different people")) == 2)
     browser.click(".photo button", "Remove")
@@ -392,6 +395,7 @@ def test_from_login_through_enrolment_and_a_live_alert_to_rejection_and_erasure(
             browser.upload(saved(tmp_path, "small.png", cv2.resize(orl.photo(5, 1), None, fx=0.45, fy=0.45)))
             browser.upload(saved(tmp_path, "sharp.png", orl.photo(5, 2)))
             browser.find("#photos", "the face is small")
+            browser.expect(lambda: len(browser.all(".photo :checked")) == 2)
             browser.click("#upload .primary")
             browser.find("h1", NAME)
 

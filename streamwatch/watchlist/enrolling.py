@@ -16,7 +16,10 @@ from streamwatch.store.database import Store
 from streamwatch.store.names import tidy
 from streamwatch.store.packing import pack_photo
 from streamwatch.watchlist.examining import Examined, Photo, examine, label
-from streamwatch.watchlist.gallery import load_gallery
+from streamwatch.watchlist.gallery import encode_again, gallery_of
+
+MOST_STALE_PHOTOS = 300
+"""After a change of encoder, the search for a look-alike waits for this many photos. The service renews the rest."""
 
 
 @dataclass(frozen=True)
@@ -58,14 +61,20 @@ class Registrar:
     def __init__(self, store: Store, enroller: Enroller, actor: str, force: bool, room: int = 1) -> None:
         """With `force`, a face is not questioned for differing from the others. `room` is how many may be added."""
         self._store, self._enroller, self._actor, self._force = store, enroller, actor, force
-        gallery = load_gallery(store, enroller.encoders, None, save=True)
-        self._known = dict(zip(gallery.names, gallery.features, strict=True))
-        self._lookalikes = Lookalikes(self._known, room)
+        with store.reading() as connection:
+            templates = people.templates(connection, None)
+        key = enroller.encoders.key
+        stale = [each for each in templates if each.encoder != key][: MOST_STALE_PHOTOS + room]
+        renewed = encode_again(store, enroller.encoders, stale)
+        gallery = gallery_of([each for each in templates if each.encoder == key or each.photo_id in renewed], renewed)
+        self._lookalikes = Lookalikes(dict(zip(gallery.names, gallery.features, strict=True)), room)
 
     def examine(self, request: Request) -> Examined:
         with self._store.reading() as connection:
             person = _addressee(connection, request)
-        known = [self._known[person.name]] if person and person.name in self._known else []
+            own = people.photo_ids(connection, [person.id])[person.id] if person else {}
+            earlier = people.photos_by_id(connection, [photo_id for photo_id, used in own.items() if used])
+        known = [self._enroller.encoders.enrol(view.shot) for view in earlier.values()]
         return examine(self._enroller, request.photos, known, self._force)
 
     def store(self, request: Request, examined: Examined) -> Outcome:

@@ -17,8 +17,8 @@ VERY_SMALL = FaceSize(
 BY_BAND = (
     VERY_SMALL,
     VERY_SMALL,
-    FaceSize("small", "Some visits will alert, and many will be missed."),
-    FaceSize("fair", "About half of the visits will alert."),
+    FaceSize("small", "Many visits will be missed. Larger faces would help a lot."),
+    FaceSize("fair", "Most visits will alert. Larger faces would still help."),
     FaceSize("good", "Larger faces would add little."),
 )
 

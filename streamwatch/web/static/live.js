@@ -2,7 +2,7 @@
 
 import { $, $$, logInAgain } from "./common.js";
 
-const ANSWER_MS = 10000, IDLE_MS = 3000, ABSENT_MS = 60000;
+const REFRESH_MS = 1500, ANSWER_MS = 10000, IDLE_MS = 3000, ABSENT_MS = 60000;
 
 // What the server sent for each element, as scripts go on to change the elements themselves.
 const served = new WeakMap();
@@ -67,4 +67,9 @@ function showAges() {
 
 $$("[data-live], #alerts > *").forEach(remember);
 showAges();
-new Worker("/static/ticker.js").onmessage = () => running || $("#session").open || refresh();
+Object.assign($("#offline"), { className: "", hidden: true });
+
+const tick = () => running || $("#session").open || refresh();
+const ticker = Object.assign(new Worker("/static/ticker.js"), { onmessage: tick });
+ticker.onerror = () => setInterval(tick, REFRESH_MS); // The matcher went away as the page loaded.
+ticker.postMessage(REFRESH_MS);

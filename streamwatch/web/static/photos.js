@@ -18,6 +18,7 @@ const say = (note, className, textContent) => Object.assign(note, { className, t
 function forget(photo) {
   photos.delete(photo);
   photo.row.remove();
+  $("#upload [role=alert]").textContent = "";
   photos.forEach(({ doubt }) => (doubt.textContent = "")); // A doubt was about the photos together.
 }
 

@@ -1,2 +1,2 @@
 // A worker, as a browser slows the timers of a hidden page to one a minute.
-setInterval(() => postMessage(null), 1500);
+onmessage = ({ data: milliseconds }) => setInterval(() => postMessage(null), milliseconds);
