@@ -73,7 +73,8 @@ class Browser:
 
     def all(self, selector, text=""):
         script = """return [...document.querySelectorAll(arguments[0])]
-            .filter((each) => each.checkVisibility({visibilityProperty: true}) && each.innerText.includes(arguments[1]))"""
+            .filter((each) => each.checkVisibility({visibilityProperty: true}))
+            .filter((each) => each.innerText.includes(arguments[1]))"""
         return self.run(script, selector, text)
 
     def texts(self, selector):

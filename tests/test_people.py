@@ -56,6 +56,7 @@ def test_a_name_or_list_in_another_case_or_with_invisible_marks_is_the_same_one(
     add(store, "Jose", "José", "\u202eeve", list="sTAFF\u200e", reason="a\u202e\x07b\nc")
     with store.reading() as connection:
         assert people.lists(connection) == {"Staff": 4} and people.require(connection, "eve").reason == "a b\nc"
+        assert len(people.page(connection, "", "staff", None, 9)) == 4
 
 
 def test_a_renamed_person_keeps_their_alerts_and_a_match_under_the_old_name_is_not_lost(new_store, recogniser):
@@ -100,6 +101,7 @@ def test_alerts_are_found_by_words_by_node_and_by_any_part_of_their_visit(new_st
         [1],
         [],
     )
+    assert tracks(list="DEFAULT") == [3, 2, 1]
     cursor = record(store)[-1].cursor
     erase(store, "subject-30")
     assert tracks(after=cursor) == [2, 1]

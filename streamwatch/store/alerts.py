@@ -17,6 +17,7 @@ from streamwatch.errors import InputError, NotFound
 from streamwatch.store import packing, scenes
 from streamwatch.store.names import folded
 from streamwatch.store.packing import DAMAGE, VerdictNote, pack_verdicts, unpack_verdicts
+from streamwatch.store.people import on_list
 from streamwatch.store.schema import alerts, people
 from streamwatch.tracklet import Tracklet, View
 from streamwatch.verdict import Alert, Appearance, Candidate, State, Verdict, Visit
@@ -82,7 +83,7 @@ class Filter:
         if self.person is not None:
             whose += people.c.folded_name == folded(self.person), func.lower(people.c.name) == func.lower(self.person)
         if self.list is not None:
-            whose.append(people.c.list == self.list)
+            whose.append(on_list(self.list))
         if whose:
             yield alerts.c.person_id.in_(select(people.c.id).where(*whose))
         for column in "source", "state", "person_id", "node":

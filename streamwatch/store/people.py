@@ -98,10 +98,17 @@ def page(connection: Connection, search: str, list_name: str | None, after: str 
 
     places = order(people.c.folded_name, people.c.name)
     if list_name is not None:
-        conditions.append(people.c.list == list_name)
+        conditions.append(on_list(list_name))
     if after is not None:
         conditions.append(tuple_(*places) > tuple_(*order(literal(folded(after), Text), literal(after, Text))))
     return _people(connection, conditions, places, limit)
+
+
+def on_list(name: str) -> ColumnElement[bool]:
+    """In whatever case. Only the few distinct names are put into lower case, and not every person's."""
+    others = people.alias()
+    spellings = select(others.c.list).group_by(others.c.list)
+    return people.c.list.in_(spellings.having(func.lower(func.min(others.c.list)) == func.lower(name)))
 
 
 def lists(connection: Connection) -> dict[str, int]:
