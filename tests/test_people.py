@@ -17,7 +17,7 @@ from test_store import VIEWS, erase, record, sighting
 
 from streamwatch.errors import Conflict, InputError
 from streamwatch.simulation import orl
-from streamwatch.store import alerts, audit, people
+from streamwatch.store import alerts, audit, database, people
 from streamwatch.store.database import Store
 from streamwatch.store.packing import pack_photo
 from streamwatch.watchlist import bundle
@@ -168,6 +168,19 @@ def test_an_older_stores_camera_views_are_kept_but_not_matched_and_its_odd_names
         assert [each.name for each in people.without_usable_photo(connection)] == ["subject-10"]
         assert people.stored_photos(connection, 1)[0] == msgspec.msgpack.decode(camera_view)
         assert people.require(connection, "subject-30 (3)").fields()["expires"] is None
+
+
+def test_an_older_store_in_postgresql_is_migrated_in_place(postgres, tmp_path, monkeypatch):
+    settings, packed = postgres.database(), [pack_photo(replace(view(5), number=number)) for number in (0, 3)]
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "REVISION", "2")
+        with closing(Store(tmp_path, settings)) as old, old.writing() as connection:
+            connection.exec_driver_sql("INSERT INTO people VALUES (7, 'Émile', 'staff', 'Café', NULL, 0)")
+            for data in packed:
+                connection.exec_driver_sql("INSERT INTO photos VALUES (DEFAULT, 7, 'old', '', %s)", (data,))
+    with closing(Store(tmp_path, settings)) as store, store.reading() as connection:
+        assert [each.id for each in people.page(connection, "emile cafe", None, None, 9)] == [7]
+        assert people.photo_ids(connection, [7]) == {7: {1: True, 2: False}}
 
 
 def test_the_command_says_erased_only_when_the_bytes_are_gone(store, tmp_path):
