@@ -30,15 +30,11 @@ class _OpenTrack:
 
 
 class Matcher:
-    def __init__(
-        self,
-        search: Search,
-        false_alert_rate: float,
-        on_stranger: Callable[[Floats], None] | None = None,
-    ) -> None:
-        """`on_stranger` is given the scores of each finished track that matched nobody."""
+    def __init__(self, search: Search, false_alert_rate: float) -> None:
         self.search, self.false_alert_rate = search, false_alert_rate
-        self._on_stranger = on_stranger
+        self.on_scored: Callable[[Verdict, Floats], None] | None = None
+        """Is given each finished face that could be compared, match or not: its verdict, with its views, and its score
+        for everyone in the gallery."""
         self._tracks: dict[tuple[str, int], _OpenTrack] = {}
 
     def judge(self, tracklet: Tracklet, earlier: Sequence[Verdict] = ()) -> list[Verdict]:
@@ -93,12 +89,15 @@ class Matcher:
         if best.score >= threshold(self.false_alert_rate, comparisons):
             if not standing and best.score < threshold(self.false_alert_rate, comparisons, tracklet.early_update):
                 return None
-            return self._verdict(tracklet, part, "match", tuple(candidates))
-        if tracklet.final and fusion.obscured(part, self.search):  # It may be someone who is enrolled.
-            return self._verdict(tracklet, part, "too_poor")
-        if tracklet.final and self._on_stranger:
-            self._on_stranger(scores)
-        return self._verdict(tracklet, part, "no_match", tuple(candidates))
+            verdict = self._verdict(tracklet, part, "match", tuple(candidates))
+        elif tracklet.final and fusion.obscured(part, self.search):  # It may be someone who is enrolled.
+            verdict = self._verdict(tracklet, part, "too_poor")
+        else:
+            verdict = self._verdict(tracklet, part, "no_match", tuple(candidates))
+        if tracklet.final and self.on_scored:
+            views, frames = tuple(fusion.views(part, STORED_VIEWS)), len(fusion.views(part))
+            self.on_scored(replace(verdict, views=views, frames=frames, candidates=tuple(candidates)), scores)
+        return verdict
 
     def _verdict(
         self, tracklet: Tracklet, part: Part | None, outcome: Outcome, candidates: tuple[Candidate, ...] = ()

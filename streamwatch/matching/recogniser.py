@@ -1,10 +1,8 @@
 """Opens the model and the encoders that the settings name."""
 
-from collections.abc import Callable
 from functools import cached_property
 from importlib.metadata import version
 
-from streamwatch.arrays import Floats
 from streamwatch.config import Matching
 from streamwatch.faces.encoders import Encoders
 from streamwatch.faces.runtime import CPU, fingerprint
@@ -37,5 +35,5 @@ class Recogniser:
     def search(self, gallery: Gallery) -> Search:
         return Search(self.scorer, gallery)
 
-    def matcher(self, search: Search, on_stranger: Callable[[Floats], None] | None = None) -> Matcher:
-        return Matcher(search, self.settings.false_alert_rate, on_stranger)
+    def matcher(self, search: Search) -> Matcher:
+        return Matcher(search, self.settings.false_alert_rate)

@@ -1,22 +1,24 @@
 """Shares files, and the pieces of long ones, out among processes, and gives their results in order."""
 
-import multiprocessing
 import os
 import signal
 import threading
+import time
 import uuid
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from loky import ProcessPoolExecutor
+
 from streamwatch.config import Matching, Visits
 from streamwatch.config.cameras import Framing, Speed
 from streamwatch.errors import InputError
-from streamwatch.machine import cores
+from streamwatch.machine import ONE_THREAD, cores
 from streamwatch.matching.recogniser import Recogniser
 from streamwatch.matching.search import Gallery
 from streamwatch.replay.one_file import Replayer
@@ -65,7 +67,7 @@ def replay_here(files: Sequence[Path], job: Job, recogniser: Recogniser, on_prog
         return
     done, alone = 0, False
     while done < len(files):
-        pool = ProcessPoolExecutor(cores(), multiprocessing.get_context("spawn"), _start, (job,))
+        pool = ProcessPoolExecutor(cores(), initializer=_start, initargs=(job, os.getpid()), env=ONE_THREAD)
         try:
             batch = files[done : done + 1 if alone else None]
             for result in share_out(batch, job, pool, cores(), partial(_beyond, done, on_progress)):
@@ -79,9 +81,7 @@ def replay_here(files: Sequence[Path], job: Job, recogniser: Recogniser, on_prog
                 done += 1
             alone = not alone
         finally:
-            for child in multiprocessing.active_children() if done < len(files) else ():
-                child.terminate()
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(kill_workers=done < len(files))
 
 
 def share_out(
@@ -123,17 +123,17 @@ def _is_plan(task: Future[PieceResult | list[Piece]]) -> bool:
     return not task.exception() and isinstance(task.result(), list)
 
 
-def _start(job: Job) -> None:
+def _start(job: Job, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with_parent, args=(parent,), daemon=True).start()
     job.install()
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(parent: int) -> None:
     """A parent that is killed cannot end its workers."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
 
 
 def _begin(token: str, file: Piece) -> PieceResult | list[Piece]:

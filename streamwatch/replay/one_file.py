@@ -49,7 +49,8 @@ class Replayer:
         result, alerts = PieceResult(piece, FileResult(piece.path)), AlertsInMemory(self._keep.pictures, self._visits)
         at_seam = AlertsInMemory(pictures=False)  # Whether these count is known only when the pieces are joined.
         scores: list[float] = []
-        matcher = self._recogniser.matcher(self._search, lambda found: scores.append(found.max()))
+        matcher = self._recogniser.matcher(self._search)
+        matcher.on_scored = lambda verdict, found: scores.extend([found.max()] * (verdict.verdict == "no_match"))
         for tracklet in tracking.tracklets(result.body, self._keep.trails, on_progress):
             opening = piece.since and tracklet.start < piece.since.time + SEAM_SECONDS
             verdicts = decide(tracklet, matcher, at_seam if opening else alerts)
