@@ -74,8 +74,6 @@ class Tracklet(msgspec.Struct, frozen=True, tag=True):
     """The face has just gone out of sight, perhaps for good. A track says so only once."""
     zones: tuple[Source, ...] | None = None
     """The camera's named zones that the face has been in so far. A 0.2.0 worker does not say."""
-    has_scene: bool = False
-    """The worker will send a `Scene` if it hears that this track matches."""
     clock_offset: Annotated[float, msgspec.Meta(ge=-LATEST_TIME, le=LATEST_TIME)] = 0
     """What was added to the worker's monotonic clock to make these times. It changes when the wall clock is stepped."""
 

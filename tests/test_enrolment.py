@@ -13,6 +13,7 @@ from streamwatch.faces.alignment import align, framed
 from streamwatch.faces.enrolment import Enroller
 from streamwatch.faces.folders import people_in
 from streamwatch.simulation import orl
+from streamwatch.watchlist.examining import examine
 from streamwatch.watchlist.from_folder import from_folder
 
 PHOTO = PIL.Image.fromarray(cv2.resize(orl.photo(5, 1), None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC))
@@ -103,9 +104,8 @@ def test_a_bystander_far_behind_does_not_stop_a_photo(enroller, tmp_path):
 def test_another_face_under_a_name_is_questioned_not_merged(enroller, tmp_path):
     for name, photo in {"a.png": orl.photo(10, 1), "b.png": orl.photo(5, 1), "c.png": orl.photo(5, 2)}.items():
         cv2.imwrite(str(tmp_path / name), photo)
-    enrolment = enroller.person(sorted(tmp_path.iterdir()))
-    assert [path.name for path, _ in enrolment.accepted] == ["b.png", "c.png"]
-    assert "different person" in enrolment.refused[0][1]
+    examined = examine(enroller, sorted(tmp_path.iterdir()))
+    assert list(examined.accepted) == [1, 2] and "different person" in examined.refused[0]
 
 
 def test_clutter_is_ignored_and_names_are_kept_as_typed(tmp_path):

@@ -51,6 +51,7 @@ class Camera(CameraLogin, kw_only=True):
     webcam_size: Annotated[str, Meta(pattern=r"^\d{2,4}x\d{2,4}$")] | None = None
     webcam_format: Literal["mjpeg", "h264", "yuyv422"] | None = None
     loop: bool = False
+    clips: bool = False
     video_track: Annotated[int, Meta(ge=1)] | None = None
     rotate: Rotation | None = None
     aspect: Aspect | None = None

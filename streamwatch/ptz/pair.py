@@ -216,7 +216,8 @@ class PairWorker:
         box = np.array(views[0].box)
         assert self.master.frame is not None
         ignored = self._zones.cover(box[:2] + box[2:] / 2, Region(0, 0, *self.master.frame.shown_size))
-        return None if ignored else replace(update, views=tuple(views))
+        zones = set[str]().union(*(self.master.named_zones.around(v.box, self.master.frame.shown_size) for v in views))
+        return None if ignored else replace(update, views=tuple(views), zones=tuple(sorted(zones)))
 
     def _in_master(self, view: View, close_up: _CloseUp) -> View:
         assert self.master.frame is not None and self.slave.frame is not None

@@ -2,11 +2,13 @@
 
 import queue
 import signal
+import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from multiprocessing.connection import Connection
+from typing import Literal
 
 from streamwatch.config import Config
 from streamwatch.config.cameras import Camera, Pair, Speed
@@ -16,14 +18,16 @@ from streamwatch.ptz import geometry
 from streamwatch.ptz.mount import Mount
 from streamwatch.ptz.pair import PairWorker
 from streamwatch.ptz.steering import Steering, Tally
+from streamwatch.service.illustrating import Answer, Illustrator
 from streamwatch.tracking.straightening import Straightener
 from streamwatch.tracking.worker import Worker
 from streamwatch.tracklet import Tracklet
 from streamwatch.video import live
 from streamwatch.video.faults import FAULTS, Fault, PictureCheck
-from streamwatch.video.reader import Inbox, Reader
+from streamwatch.video.frame import Frame
+from streamwatch.video.reader import Delivery, Reader
 from streamwatch.video.skipping import Need
-from streamwatch.video.zones import Zones
+from streamwatch.video.zones import NamedZones, Zones
 
 REPORT_SECONDS = 0.5
 CLOCK_STEP_SECONDS = 2.0
@@ -89,8 +93,12 @@ class Report:
     steering: SteeringReport | None = None
 
 
+Request = Answer | Literal["snapshots", "stop"]
+"""What comes up the pipe."""
+
+
 def run(assignment: Assignment, pipe: Connection) -> None:
-    """Sends tracklets and reports down `pipe`, until anything comes up it or it closes."""
+    """Sends tracklets and reports down `pipe`, and the pictures that are asked for, until told to stop."""
     # The service stops its cameras itself, after they have sent their last tracklets.
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, signal.SIG_IGN)
@@ -104,7 +112,7 @@ def run(assignment: Assignment, pipe: Connection) -> None:
 class _Watch:
     def __init__(self, assignment: Assignment, pipe: Connection, running: ExitStack) -> None:
         self._pipe, self._to_wall_clock = pipe, time.time() - time.monotonic()
-        self._inbox: Inbox = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[Delivery | Request] = queue.SimpleQueue()
         self._pair: PairWorker | None = None
         self._mount_thread = None
         cameras, finder = assignment.cameras, FaceFinder(assignment.speed.provider)
@@ -124,21 +132,28 @@ class _Watch:
             self._workers = [Worker(cameras[0].name, finder, Aligner(), zones[0], track_ids, straightener=straightener)]
             needs = [self._workers[0].need]
         self._readers = [
-            Reader(each, assignment.speed, need, self._inbox) for each, need in zip(cameras, needs, strict=True)
+            Reader(each, assignment.speed, need, self._inbox.put) for each, need in zip(cameras, needs, strict=True)
         ]
         self._checks = [PictureCheck() for _ in cameras]
+        self._illustrator, self._stopping = Illustrator(cameras[0], finder), False
+        self._readers[0].feed.recorder = self._illustrator.recorder
+        self._workers[0].named_zones = NamedZones(cameras[0].zones)
+        for worker in self._workers:
+            worker.moments = self._illustrator.moments
 
     def run(self) -> None:
         for reader in self._readers:
             reader.start()
+        threading.Thread(target=self._listen, name="requests", daemon=True).start()
         report_due = 0.0
-        while True:
-            self._analyse()
+        while not self._stopping:
+            self._step()
             if time.monotonic() >= report_due:
-                if self._pipe.poll() or self._broken:
+                if self._broken:
                     break
                 report_due = time.monotonic() + REPORT_SECONDS
-                self._pipe.send(self._report())
+                for each in self._report(), *self._illustrator.clips():
+                    self._pipe.send(each)
                 stepped = abs(time.time() - time.monotonic() - self._to_wall_clock) > CLOCK_STEP_SECONDS
                 if stepped or (self._readers[0].trouble and self._inbox.empty()):
                     self._finish()
@@ -153,25 +168,41 @@ class _Watch:
             self._mount_thread and not self._mount_thread.is_alive()
         )
 
-    def _analyse(self) -> None:
+    def _listen(self) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                self._inbox.put(self._pipe.recv())
+        self._inbox.put("stop")
+
+    def _step(self) -> None:
         try:
-            reader, frame = self._inbox.get(timeout=REPORT_SECONDS)
+            item = self._inbox.get(timeout=REPORT_SECONDS)
         except queue.Empty:
-            pass
-        else:
-            reader.taken()
-            if self._pair is None:
-                self._send(self._workers[0].process(frame))
-            else:
-                self._send(
-                    (self._pair.process_master if reader is self._readers[0] else self._pair.process_slave)(frame)
-                )
-            number = self._readers.index(reader)
-            self._checks[number].see(frame)
-            if any(track.has_moved for track in self._workers[number].seen):
-                self._checks[number].clear()
+            item = None
+        if isinstance(item, Delivery):
+            self._analyse(*item)
+        elif isinstance(item, Answer):
+            frame = self._workers[0].frame
+            for picture in self._illustrator.hear(item, frame.geometry.turns if frame else 0):
+                self._pipe.send(picture)
+        elif item == "snapshots":
+            for reader, worker in zip(self._readers, self._workers, strict=True):
+                if worker.frame and not reader.trouble:
+                    self._pipe.send(self._illustrator.snapshot(reader.feed.camera, worker.frame))
+        self._stopping = item == "stop"
         if self._pair:
             self._send(self._pair.steer(time.monotonic()))
+
+    def _analyse(self, reader: Reader, frame: Frame) -> None:
+        reader.taken()
+        number = self._readers.index(reader)
+        if self._pair is None:
+            self._send(self._workers[0].process(frame))
+        else:
+            self._send((self._pair.process_master, self._pair.process_slave)[number](frame))
+        self._checks[number].see(frame)
+        if any(track.has_moved for track in self._workers[number].seen):
+            self._checks[number].clear()
 
     def _finish(self) -> None:
         self._send((self._pair or self._workers[0]).finish())

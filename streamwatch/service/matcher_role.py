@@ -147,7 +147,8 @@ class MatcherRole(Role):
         try:
             if isinstance(body, Tracklet):
                 with metrics.MATCH_TIME.time():
-                    return Acknowledgement(message.sequence, matched=self._judge(message, body, setup))
+                    views = self._judge(message, body, setup)
+                return Acknowledgement(message.sequence, matched=bool(views), views=views)
             if isinstance(body, Snapshot):
                 self.snapshots.put(node, body)
             else:
@@ -177,8 +178,8 @@ class MatcherRole(Role):
         for dispatcher in setup.dispatchers:
             dispatcher.wake()
 
-    def _judge(self, message: Message, tracklet: Tracklet, setup: _Setup) -> bool:
-        """Returns whether it matches."""
+    def _judge(self, message: Message, tracklet: Tracklet, setup: _Setup) -> tuple[float, ...]:
+        """Returns the times of the views that match, if any do."""
         node = message.node
         if node not in setup.matchers:
             setup.matchers[node] = setup.reloader.recogniser.matcher(setup.reloader.search)
@@ -190,7 +191,8 @@ class MatcherRole(Role):
             dispatcher.wake()
         for verdict in verdicts if tracklet.final else ():
             metrics.VERDICTS.labels(tracklet.source, verdict.verdict).inc()
-        return any(verdict.person for verdict in verdicts)
+        best = max((verdict for verdict in verdicts if verdict.person), key=lambda each: each.score, default=None)
+        return (tuple(view.time for view in best.views) or (best.box_time,)) if best else ()
 
     def _do_chores(self, setup: _Setup) -> None:
         config = setup.config

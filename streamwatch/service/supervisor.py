@@ -10,9 +10,10 @@ from multiprocessing.process import BaseProcess
 
 from streamwatch import metrics
 from streamwatch.service import camera
+from streamwatch.service.illustrating import Missing
 from streamwatch.service.meters import CameraMeter, SteeringMeter
 from streamwatch.tracklet import Tracklet
-from streamwatch.transport.wire import CameraDetails
+from streamwatch.transport.wire import Body, CameraDetails
 
 log = logging.getLogger(__name__)
 HUNG_SECONDS, START_SECONDS = 8, 40
@@ -24,8 +25,8 @@ _PROCESSES.set_forkserver_preload([camera.__name__])
 
 
 class Supervisor:
-    def __init__(self, assignment: camera.Assignment, on_tracklet: Callable[[Tracklet], None]) -> None:
-        self.assignment, self._on_tracklet = assignment, on_tracklet
+    def __init__(self, assignment: camera.Assignment, send: Callable[[Body], None]) -> None:
+        self.assignment, self._send = assignment, send
         self.pipe: Connection | None = None
         self._process: BaseProcess | None = None
         self._deadline = 0.0
@@ -54,13 +55,13 @@ class Supervisor:
         if not self._take_one():
             self._lost("crashed")
 
-    def ask_to_stop(self) -> None:
+    def ask(self, request: camera.Request) -> None:
         with suppress(OSError):
             if self.pipe:
-                self.pipe.send(None)
+                self.pipe.send(request)
 
     def stop(self, deadline: float) -> None:
-        """Take the last tracklets, after `ask_to_stop`."""
+        """Take the last tracklets, after it was asked to stop."""
         while self.pipe and self.pipe.poll(max(deadline - time.monotonic(), 0)) and self._take_one():
             pass
         self._end()
@@ -79,11 +80,14 @@ class Supervisor:
                 meter.count(report)
             if self._steering and received.steering:
                 self._steering.count(received.steering)
+        elif isinstance(received, Missing):
+            metrics.SCENES_DROPPED.inc()
+            log.warning("Camera %s: %s", self.meters[0].name, received.why)
         else:
-            for number, meter in enumerate(self.meters) if received.final else ():
+            for number, meter in enumerate(self.meters) if isinstance(received, Tracklet) and received.final else ():
                 if sizes := [view.eye_distance for view in received.views if view.camera == number]:
                     meter.track_ended(max(sizes))
-            self._on_tracklet(received)
+            self._send(received)
         return True
 
     def _lost(self, how: str) -> None:

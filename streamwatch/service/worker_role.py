@@ -1,9 +1,11 @@
 """The worker's half of the service: its cameras, and the link to the matcher."""
 
 import logging
+import socket
 import time
+from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import wait
 
 from streamwatch import metrics
@@ -11,12 +13,14 @@ from streamwatch.config import Config
 from streamwatch.errors import InputError
 from streamwatch.faces.detector import Detector
 from streamwatch.service.camera import Assignment, assignments
+from streamwatch.service.illustrating import Answer
 from streamwatch.service.role import Role
 from streamwatch.service.supervisor import Supervisor
+from streamwatch.tracklet import Tracklet
 from streamwatch.transport.failover import Failover
 from streamwatch.transport.link import Link
 from streamwatch.transport.sender import Sender
-from streamwatch.transport.wire import Status
+from streamwatch.transport.wire import Acknowledgement, Body, Status
 from streamwatch.video.decoding import hardware
 
 log = logging.getLogger(__name__)
@@ -33,8 +37,11 @@ class WorkerRole(Role):
         self.prepare(config)()
         self._supervisors: list[Supervisor] = []
         self._resources = ExitStack()
+        self._answers: deque[tuple[Body, Acknowledgement]] = deque()
+        self._bell, self._bell_pull = map(self._resources.enter_context, socket.socketpair())
+        self._bell_pull.setblocking(False)
         self._sender = self._resources.enter_context(
-            Sender(link, config.node, config.transport.backlog_megabytes * 1e6)
+            Sender(link, config.node, config.transport.backlog_megabytes * 1e6, on_answer=self._on_answer)
         )
         self._status_due = 0.0
 
@@ -49,8 +56,13 @@ class WorkerRole(Role):
     def step(self) -> None:
         self._follow_settings(self._wanted)
         by_pipe = {supervisor.pipe: supervisor for supervisor in self._supervisors if supervisor.pipe}
-        for pipe in wait(list(by_pipe), 0.2):
-            by_pipe[pipe].receive()  # type: ignore[index]
+        for ready in wait([*by_pipe, self._bell], 0.2):
+            if ready is self._bell:
+                self._bell.recv(4096)
+            else:
+                by_pipe[ready].receive()  # type: ignore[index]
+        while self._answers:
+            self._pass_on(*self._answers.popleft())
         for supervisor in self._supervisors:
             supervisor.tend()
         if not self._sender.alive:
@@ -69,11 +81,25 @@ class WorkerRole(Role):
     def not_ready(self) -> str | None:
         return self._sender.trouble
 
+    def _on_answer(self, body: Body, answer: Acknowledgement) -> None:
+        """In the sender's thread. It wakes this one, as a notification is waiting for the scene."""
+        if answer.snapshots or (isinstance(body, Tracklet) and (answer.matched or body.final)):
+            self._answers.append((body, answer))
+            with suppress(BlockingIOError):
+                self._bell_pull.send(b"!")
+
+    def _pass_on(self, body: Body, answer: Acknowledgement) -> None:
+        for supervisor in self._supervisors:
+            if not isinstance(body, Tracklet):
+                supervisor.ask("snapshots")
+            elif supervisor.assignment.cameras[0].name == body.source:
+                supervisor.ask(Answer(body.track, body.final, [each - body.clock_offset for each in answer.views]))
+
     def _follow_settings(self, wanted: list[Assignment]) -> None:
         """Cameras whose settings are unchanged are not disturbed."""
         leaving = [supervisor for supervisor in self._supervisors if supervisor.assignment not in wanted]
         for supervisor in leaving:
-            supervisor.ask_to_stop()
+            supervisor.ask("stop")
         deadline = time.monotonic() + STOP_SECONDS
         for supervisor in leaving:
             supervisor.stop(deadline)

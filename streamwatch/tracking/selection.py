@@ -5,12 +5,17 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from streamwatch.arrays import Floats
 from streamwatch.faces.aligner import Aligner
+from streamwatch.faces.detector import Face
 from streamwatch.faces.quality import promise, turn
 from streamwatch.faces.views import Crop, crop
+from streamwatch.tracking.moments import Moments
+from streamwatch.tracking.scenes import Moment
 from streamwatch.tracking.tracker import Track
 from streamwatch.tracklet import MAX_VIEWS, Box, Tracklet, View
 from streamwatch.video.frame import Frame
+from streamwatch.video.zones import NamedZones
 
 EARLY_VIEWS = 3
 """Views in an update before the last. Each one costs the matcher a pass of the encoder."""
@@ -21,6 +26,7 @@ PAUSE_SECONDS = 0.15
 REMINDER_SECONDS = 20.0
 SURE_SCORE = 0.7
 LIKENESS_PENALTY = 0.25
+LONGEST_PATH = 200
 
 
 @dataclass(eq=False)
@@ -33,6 +39,7 @@ class _Candidate:
     box: Box
     crop: Crop | None = None
     view: View | None = None
+    moment: Moment | None = None
 
     def worth(self, others: list["_Candidate"]) -> float:
         """Its promise, less what a better view of the same moment and pose already gives."""
@@ -46,7 +53,10 @@ class _Candidate:
 
 
 class Selection:
-    def __init__(self, source: str, track: Track, aligner: Aligner) -> None:
+    def __init__(self, source: str, track: Track, aligner: Aligner, zones: NamedZones, moments: Moments | None) -> None:
+        self._zones, self._moments = zones, moments
+        self._entered: set[str] = set()
+        self._path: list[Floats] = []
         self._source, self._track, self._aligner = source, track, aligner
         self._kept: list[_Candidate] = []
         self._sent: Tracklet | None = None
@@ -54,17 +64,23 @@ class Selection:
         self._paused = False
         self._sent_time = track.start
 
-    def offer(self, frame: Frame) -> None:
-        """Consider the track's newest detection, which was made in `frame`."""
+    def offer(self, frame: Frame, faces: list[Face]) -> None:
+        """Consider the track's newest detection, which was made in `frame` among `faces`."""
         track, face = self._track, self._track.face
         large, box = face.size > LARGE_FACE, frame.as_shown(face.box)
         newcomer = _Candidate(track.detections, track.end, promise(face), turn(face.points), large, box)
+        self._entered |= self._zones.around(box, frame.shown_size)
+        self._path.append(face.box)
+        if len(self._path) > LONGEST_PATH:
+            del self._path[1::2]
         every = [*self._kept, newcomer]
         self._kept = self._best(
             every, LARGE_FACE_VIEWS if sum(each.large for each in every) >= LARGE_FACE_VIEWS else MAX_VIEWS
         )
         if newcomer in self._kept:
             newcomer.crop = crop(frame, face)
+            if self._moments:
+                newcomer.moment = Moment.of(frame, newcomer.crop, [other for other in faces if other is not face])
 
     def update(self) -> Tracklet | None:
         """A tracklet, if the views have become clearly better than those last sent."""
@@ -93,10 +109,12 @@ class Selection:
         return self._tracklet(self._kept, final=True)
 
     def _reminder(self) -> Tracklet | None:
-        """The last update again with a later end, so that the matcher knows the visit goes on."""
-        if self._sent is None or self._track.end - self._sent.end < REMINDER_SECONDS:
+        """The last update again, so that the matcher knows that the visit goes on, or has entered another zone."""
+        if self._sent is None:
             return None
-        self._sent = replace(self._sent, end=self._track.end)
+        if self._track.end - self._sent.end < REMINDER_SECONDS and self._entered == set(self._sent.zones or ()):
+            return None
+        self._sent = replace(self._sent, end=self._track.end, zones=tuple(sorted(self._entered)))
         return self._sent
 
     @staticmethod
@@ -113,7 +131,10 @@ class Selection:
             if candidate.view is None:
                 view = candidate.crop.measured(self._aligner, candidate.number, candidate.time)
                 candidate.view = replace(view, box=candidate.box)
+                if self._moments and candidate.moment:
+                    self._moments.keep(self._track.id, candidate.time, candidate.moment, self._path)
             views.append(candidate.view)
         track, number = self._track, self._sent.update + 1 if self._sent else 1
-        self._sent = Tracklet(self._source, track.id, number, final, track.start, track.end, tuple(views))
+        zones = tuple(sorted(self._entered))
+        self._sent = Tracklet(self._source, track.id, number, final, track.start, track.end, tuple(views), zones=zones)
         return self._sent

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
 from streamwatch.faces.picture import Region
+from streamwatch.tracking.moments import Moments
 from streamwatch.tracking.selection import Selection
 from streamwatch.tracking.straightening import Straightener
 from streamwatch.tracking.tracker import Track, Tracker
@@ -13,7 +14,7 @@ from streamwatch.tracklet import MAX_VIEWS, Tracklet
 from streamwatch.video.frame import Frame
 from streamwatch.video.motion import MotionGate
 from streamwatch.video.skipping import Need
-from streamwatch.video.zones import Zones
+from streamwatch.video.zones import NamedZones, Zones
 
 FOLLOW_INTERVAL = 0.095
 CROWD = 4
@@ -37,6 +38,9 @@ class Worker:
         """From the time `until`, tracks are only followed to their end. Without a `straightener`, frames are taken
         to be as they are declared."""
         self.straightener = straightener
+        self.named_zones = NamedZones()
+        self.moments: Moments | None = None
+        """Give it one to have scenes. Both must be set before the first frame."""
         self.frame: Frame | None = None
         """The last frame that was analysed, as it was seen."""
         self._until = until
@@ -97,8 +101,8 @@ class Worker:
         tracklets += self._close(ended)
         for track in self.seen:
             if track not in self._selections:
-                self._selections[track] = Selection(self._source, track, self._aligner)
-            self._selections[track].offer(frame)
+                self._selections[track] = Selection(self._source, track, self._aligner, self.named_zones, self.moments)
+            self._selections[track].offer(frame, found)
             if update := self._selections[track].update():
                 tracklets.append(update)
         missed = (self._selections[track] for track in followed if track in self._selections)

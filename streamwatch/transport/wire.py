@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 
 import msgspec
 
-from streamwatch.tracklet import NO_NUL, Clip, Scene, Snapshot, Tracklet
+from streamwatch.tracklet import MAX_VIEWS, NO_NUL, Clip, Scene, Snapshot, Tracklet
 
 MAGIC = b"SW"
 VERSION = 1
@@ -65,6 +65,8 @@ class Acknowledgement(msgspec.Struct, frozen=True):
     """The tracklet is of an enrolled person, so its scene may leave the worker."""
     snapshots: bool = False
     """In answer to a status: an administrator wants to see the node's cameras."""
+    views: Annotated[tuple[float, ...], msgspec.Meta(max_length=MAX_VIEWS)] = ()
+    """The times of the views that matched, best first."""
 
 
 class WireError(Exception):

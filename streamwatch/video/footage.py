@@ -83,6 +83,7 @@ class Footage:
         self.times_estimated = av.format.Flags.no_timestamps in av.format.Flags(self._container.format.flags)
         self.rate = float(self.stream.guessed_rate or ASSUMED_RATE)
         self.recorded = self._container.metadata.get("creation_time")
+        self.on_packet: Callable[[Packet], None] = lambda _: None
         self.gaps: list[Gap] = []
         self.progress = 0.0
         """The share of the file's bytes that has been read."""
@@ -101,7 +102,7 @@ class Footage:
 
     def moments(self, need: Callable[[], Need], since: Cut | None = None) -> Iterator[Frame | float]:
         """The same, with only its time in place of a frame that was not needed."""
-        skipper, clock = Skipper(self.stream, self._speed), FileClock(self._origin(), self.rate, since and since.time)
+        skipper, clock = Skipper(self.stream, self._speed), FileClock(self.origin, self.rate, since and since.time)
         decoder, count, losses, was_damaged = skipper.decoder, 0, 0, False
         if since:
             self._container.seek(since.pts, stream=self.stream)
@@ -135,7 +136,7 @@ class Footage:
 
     def cuts(self, seconds: float) -> list[Cut]:
         """Keyframes about `seconds` apart. Only a file with an index can be entered in the middle with certainty."""
-        origin, time_base, cuts = self._origin(), self.stream.time_base, list[Cut]()
+        origin, time_base, cuts = self.origin, self.stream.time_base, list[Cut]()
         if not self._container.format.name.startswith(INDEXED_FORMATS) or origin is None or time_base is None:
             return []
         for number in range(1, min(round(self._promised_seconds() / seconds), MAX_CUTS)):
@@ -157,6 +158,7 @@ class Footage:
     def _pictures(self, skipper: Skipper, need: Callable[[], Need], since: Cut | None) -> Iterator[_Picture]:
         decoder, time_base = skipper.decoder, None if self.times_estimated else self.stream.time_base
         for packet in self._packets(decoder):
+            self.on_packet(packet)
             for picture in skipper.feed(packet, need()):
                 if picture.pts is None or time_base is None:
                     yield _Picture(picture, None, decoder.damaged, decoder.losses)
@@ -186,7 +188,9 @@ class Footage:
             except av.FFmpegError:
                 decoder.lose()
 
-    def _origin(self) -> float | None:
+    @property
+    def origin(self) -> float | None:
+        """The timestamp of the start, in seconds."""
         start = self.stream.start_time
         return None if start is None or self.stream.time_base is None else float(start * self.stream.time_base)
 
@@ -203,7 +207,7 @@ class Footage:
             seconds = 3600 * int(tagged[1]) + 60 * int(tagged[2]) + float(tagged[3])
         else:
             seconds = (self._container.duration or 0) / av.time_base if len(self._container.streams) == 1 else 0
-        return seconds - (self._origin() or 0)
+        return seconds - (self.origin or 0)
 
     def _note(self, start: float, end: float, cause: str) -> None:
         if self.gaps and self.gaps[-1].cause == cause and self.gaps[-1].end >= start:

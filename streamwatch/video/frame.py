@@ -1,5 +1,6 @@
 """A decoded frame, upright and with square pixels, that converts only the parts asked for."""
 
+from collections.abc import Callable
 from copy import copy
 from functools import cache, cached_property
 
@@ -9,13 +10,14 @@ import numpy as np
 from av.video.reformatter import ColorRange
 
 from streamwatch.arrays import Floats, Image
-from streamwatch.faces.picture import Region, resize, turn
+from streamwatch.faces.picture import Region, resize, scaled_size, turn
 from streamwatch.tracklet import Box
 from streamwatch.video import geometry
 from streamwatch.video.geometry import MIN_SIDE, Geometry
 
 PLANAR_FORMATS = ("yuv420p", "yuvj420p")
 BT709 = 1
+THUMBNAIL_SIDE = 160
 
 
 class Frame:
@@ -29,7 +31,7 @@ class Frame:
             return self
         frame = copy(self)
         frame.geometry = other
-        for derived in "bounds", "luma", "_unturned":
+        for derived in "bounds", "luma", "thumbnail", "_unturned":
             vars(frame).pop(derived, None)
         return frame
 
@@ -49,12 +51,25 @@ class Frame:
             for plane in self._planar.planes
         ]
 
+    @cached_property
+    def thumbnail(self) -> Image:
+        return self.sample(self.bounds, scaled_size(self.bounds, min(THUMBNAIL_SIDE / max(self.bounds), 1)))
+
     def cut(self, region: Region, size: tuple[int, int]) -> Image:
+        return self._converted(region, size, resize)
+
+    def sample(self, region: Region, size: tuple[int, int]) -> Image:
+        """As `cut`, but it reads few of the pixels and so aliases. For what will be shrunk further."""
+        return self._converted(region, size, cv2.resize)
+
+    def _converted(
+        self, region: Region, size: tuple[int, int], resized: Callable[[Image, tuple[int, int]], Image]
+    ) -> Image:
         turns, planes = self.geometry.turns, self._fields()
         luma = self.stored(region, planes[0].shape[0])
         chroma = Region(luma.left // 2, luma.top // 2, (luma.right + 1) // 2, (luma.bottom + 1) // 2)
         parts = zip((luma, chroma, chroma), planes, strict=True)
-        yuv = cv2.merge([resize(part.of(plane), size[::-1] if turns % 2 else size) for part, plane in parts])
+        yuv = cv2.merge([resized(part.of(plane), size[::-1] if turns % 2 else size) for part, plane in parts])
         return turn(cv2.transform(yuv, self._colours), turns)
 
     def stored(self, region: Region, lines: int) -> Region:

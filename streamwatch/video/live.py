@@ -5,7 +5,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
@@ -14,6 +14,7 @@ import av
 
 from streamwatch.config.cameras import Camera, Speed
 from streamwatch.errors import InputError
+from streamwatch.video.clips import TICKS_PER_SECOND, Recorder, coded
 from streamwatch.video.connecting import STREAM_ENDED, SourceError, explained, opened
 from streamwatch.video.decoding import Packet, camera_tracks
 from streamwatch.video.footage import Footage
@@ -27,7 +28,6 @@ STALE_LAG, MAX_LAG = 1.5, 2.5
 KEYFRAME_PATIENCE = 3.0
 WAITING_PACKETS = 600
 LONGEST_REORDER = 1.0
-TICKS_PER_SECOND = 90_000
 UNTIMED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe")
 
 
@@ -48,6 +48,7 @@ class Feed:
     counts: Counts = field(default_factory=Counts)
     need: Callable[[], Need] = lambda: Need.EVERY_FRAME
     busy: Callable[[], bool] = lambda: False
+    recorder: Recorder | None = None
     video_tracks: int = 1
     """How many the source has."""
     blind_since: float | None = None
@@ -81,8 +82,9 @@ def received(container: av.container.InputContainer, feed: Feed) -> Iterator[Fra
         raise InputError(f"the source holds no video {'track of that number' if tracks else 'that can be decoded'}")
     skipper, dropping, had_pictures, latest = Skipper(stream, feed.speed), False, False, -math.inf
     decoder, independent = skipper.decoder, stream.codec_context.codec.intra_only
-    with closing(_arrivals(container, stream)) as arrivals:
+    with closing(_arrivals(container, stream)) as arrivals, _recording(feed, stream) as record:
         for packet, arrival in arrivals:
+            record(packet)
             feed.blind_since, lag = feed.blind_since or arrival, time.monotonic() - arrival
             if had_pictures and (decoder.damaged or dropping) and arrival - feed.blind_since > KEYFRAME_PATIENCE:
                 return
@@ -110,6 +112,17 @@ def received(container: av.container.InputContainer, feed: Feed) -> Iterator[Fra
                 counts.newest, feed.blind_since = arrival, None
             yield None
     raise InputError(STREAM_ENDED)
+
+
+@contextmanager
+def _recording(feed: Feed, stream: av.VideoStream, origin: float = 0) -> Iterator[Callable[[Packet], None]]:
+    """Gives what to call with each packet. The stream's time is `origin` at zero on the monotonic clock."""
+    recorder = feed.recorder
+    try:
+        yield lambda packet: recorder.add(stream, coded(packet, origin)) if recorder else None
+    finally:
+        if recorder:
+            recorder.end(stream)
 
 
 def _arrivals(
@@ -160,8 +173,9 @@ def _restamp(packet: Packet, clock: LiveClock, untimed: bool) -> float:
 
 def _played(feed: Feed) -> Iterator[Frame | None]:
     camera = feed.camera
-    with Footage(Path(camera.source), feed.speed, camera.framing, camera.video_track) as footage:
-        started, counts, feed.video_tracks = time.monotonic(), feed.counts, len(footage.video_tracks)
+    footage = Footage(Path(camera.source), feed.speed, camera.framing, camera.video_track)
+    started, counts, feed.video_tracks = time.monotonic(), feed.counts, len(footage.video_tracks)
+    with footage, _recording(feed, footage.stream, (footage.origin or 0) - started) as footage.on_packet:
         for moment in footage.moments(feed.need):
             due = started + (moment.time if isinstance(moment, Frame) else moment)
             while (wait := due - time.monotonic()) > 0:

@@ -4,7 +4,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
+from typing import NamedTuple
 
 from streamwatch.config.cameras import Camera, Speed
 from streamwatch.video import live
@@ -18,16 +18,22 @@ RETRY_SECONDS = 1.0
 LOGIN_RETRY_SECONDS = 15.0
 """Cameras lock an account that keeps failing."""
 STUCK_SECONDS = 4 * (OPEN_SECONDS + READ_SECONDS)
-Inbox: TypeAlias = "queue.SimpleQueue[tuple[Reader, Frame]]"
+
+
+class Delivery(NamedTuple):
+    reader: "Reader"
+    frame: Frame
 
 
 class Reader(threading.Thread):
-    def __init__(self, camera: Camera, speed: Speed, need: Callable[[], Need], inbox: Inbox) -> None:
+    def __init__(
+        self, camera: Camera, speed: Speed, need: Callable[[], Need], deliver: Callable[[Delivery], None]
+    ) -> None:
         super().__init__(daemon=True)
         self._waiting: queue.Queue[None] = queue.Queue(WAITING_FRAMES)
         self.feed = live.Feed(camera, speed, need=need, busy=self._waiting.full)
         self.trouble: str | None = "connecting"
-        self._inbox, self._active = inbox, time.monotonic()
+        self._deliver, self._active = deliver, time.monotonic()
 
     @property
     def stuck(self) -> bool:
@@ -41,7 +47,7 @@ class Reader(threading.Thread):
         return (since := self.feed.blind_since) is not None and self._active - since > PATIENCE_SECONDS
 
     def taken(self) -> None:
-        """Call for each of its frames that comes out of the inbox."""
+        """Call for each delivered frame when its turn comes."""
         self._waiting.get()
 
     def run(self) -> None:
@@ -54,7 +60,7 @@ class Reader(threading.Thread):
                         self.trouble = None
                     if frame:
                         self._waiting.put(None)
-                        self._inbox.put((self, frame))
+                        self._deliver(Delivery(self, frame))
             except SourceError as error:
                 self.trouble = str(error)
                 time.sleep(LOGIN_RETRY_SECONDS if error.refused_login else RETRY_SECONDS)
@@ -66,8 +72,8 @@ class Reader(threading.Thread):
 
 def fresh_frames(camera: Camera, speed: Speed) -> Iterator[Frame]:
     """Frames that were captured a moment ago, however long each is dwelt on. Raises if the camera is lost."""
-    inbox: Inbox = queue.SimpleQueue()
-    reader = Reader(camera, speed, lambda: Need.EVERY_FRAME, inbox)
+    inbox: queue.SimpleQueue[Delivery] = queue.SimpleQueue()
+    reader = Reader(camera, speed, lambda: Need.EVERY_FRAME, inbox.put)
     reader.start()
     while True:
         asked = time.monotonic()

@@ -1,12 +1,13 @@
 """Parts of a camera's picture."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
 
 from streamwatch.arrays import Floats, Image
 from streamwatch.faces.picture import Region
+from streamwatch.tracklet import Box
 
 
 class Zones:
@@ -28,3 +29,15 @@ class Zones:
     def paint(self, image: Image, colour: Sequence[int]) -> None:
         for polygon in self._polygons:
             cv2.fillPoly(image, [(polygon * image.shape[1::-1]).round().astype(np.int32)], colour)
+
+
+class NamedZones:
+    """Those that rules can ask an alert to be in."""
+
+    def __init__(self, polygons: Mapping[str, Sequence[tuple[float, float]]] | None = None) -> None:
+        self._zones = {name: Zones([polygon]) for name, polygon in (polygons or {}).items()}
+
+    def around(self, box: Box, shown_size: tuple[int, int]) -> set[str]:
+        """Those in which the middle of a box lies."""
+        centre, bounds = np.array([box[0] + box[2] / 2, box[1] + box[3] / 2]), Region(0, 0, *shown_size)
+        return {name for name, zone in self._zones.items() if zone.cover(centre, bounds)}
