@@ -52,6 +52,8 @@ def main(folder):
     first = {(alert := json.loads(body))["id"]: arrived - alert["end"] for arrived, _, body in hook.received[::-1]}
     median, high, most = 1000 * np.percentile(list(first.values()), (50, 95, 100))
     print(f"{len(first)} alerts: median {median:.0f} ms, 95th percentile {high:.0f} ms, longest {most:.0f} ms")
+    with_scene = {(alert := json.loads(body))["id"]: bool(alert.get("scene")) for *_, body in hook.received[::-1]}
+    print(f"{sum(with_scene.values())} of them came with their scene")
     print(f"The matcher's own histogram: {in_time:.0f} of {counted:.0f} within 500 ms")
     print(f"Frames dropped: {dropped:.0f} of {decoded:.0f}")
 

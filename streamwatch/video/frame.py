@@ -56,7 +56,8 @@ class Frame:
         return self.sample(self.bounds, scaled_size(self.bounds, min(THUMBNAIL_SIDE / max(self.bounds), 1)))
 
     def cut(self, region: Region, size: tuple[int, int]) -> Image:
-        return self._converted(region, size, resize)
+        stretches = self.geometry.pixel_shape != 1 or self.geometry.one_field
+        return self._converted(region, size, _stretched if stretches else resize)
 
     def sample(self, region: Region, size: tuple[int, int]) -> Image:
         """As `cut`, but it reads few of the pixels and so aliases. For what will be shrunk further."""
@@ -119,6 +120,12 @@ class Frame:
         if frame.format.name in PLANAR_FORMATS and (width, height) == (frame.width, frame.height):
             return frame
         return frame.reformat(width, height, "yuv420p", dst_colorspace="itu601", dst_color_range="MPEG")
+
+
+def _stretched(plane: Image, size: tuple[int, int]) -> Image:
+    """Enlarges with a sharper filter than `resize`, as small faces then match better."""
+    enlarges = size[0] >= plane.shape[1] and size[1] >= plane.shape[0]
+    return cv2.resize(plane, size, interpolation=cv2.INTER_CUBIC) if enlarges else resize(plane, size)
 
 
 @cache
