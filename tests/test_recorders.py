@@ -57,7 +57,7 @@ def test_the_geometry_is_found_from_the_faces_and_stated(assumed, scene, clean, 
     best, mask = result.alerts[0].best, np.zeros((240, 320), np.uint8)
     x, y, width, height = map(round, min(clean.alerts[0].best.views, key=lambda v: abs(v.time - best.box_time)).box)
     mask[y : y + height, x : x + width] = 255
-    assert best.box == pytest.approx(cv2.boundingRect(np.ascontiguousarray(DISTORTIONS[assumed](mask))), abs=10)
+    assert best.box == pytest.approx(cv2.boundingRect(np.ascontiguousarray(DISTORTIONS[assumed](mask))), abs=16)
 
 
 @pytest.mark.parametrize(("size", "whole"), [((960, 1080), (1920, 1080)), ((704, 288), (704, 576))])

@@ -5,6 +5,7 @@ import io
 
 import av
 import cv2
+import httpx
 import numpy as np
 import pytest
 from scripted_cameras import RATE, Script, ScriptedCamera, encoded
@@ -15,7 +16,7 @@ from streamwatch.faces.picture import Still
 from streamwatch.faces.views import crop
 from streamwatch.simulation import corridor
 from streamwatch.simulation.video import write_video
-from streamwatch.store import alerts, scenes
+from streamwatch.store import alerts, scenes, users
 from streamwatch.tracking.moments import Moments
 from streamwatch.tracking.scenes import Moment, scene, snapshot
 from streamwatch.tracking.worker import Worker
@@ -146,7 +147,7 @@ def test_a_recorder_holds_only_the_last_seconds(tmp_path):
     assert made[10] is None and [len(list(av.open(io.BytesIO(made[start])).decode())) for start in (45, 58)] == [31, 20]
 
 
-def test_the_service_sends_the_scene_and_keeps_a_clip_only_where_asked(store, matched_in, tmp_path):
+def test_the_service_sends_scenes_and_snapshots_and_keeps_a_clip_only_where_asked(store, matched_in, tmp_path):
     walkers = [walker(5, 1, 3, (-0.3, -0.2)), walker(2, 1, 3, (0.3, 0.3))]
     images = list(pictures(walkers, seconds=4, rate=RATE))
     write_video(tmp_path / "a.mp4", images, RATE, g="10")
@@ -167,6 +168,12 @@ def test_the_service_sends_the_scene_and_keeps_a_clip_only_where_asked(store, ma
 
         with Service(tmp_path, "run", settings) as service:
             service.expect(lambda: len(stored("picture")) == 3 and len(stored("clip")) >= 2, 60)
+            with store.writing() as connection:
+                users.add(connection, "root", "administrator", None, "test")
+                login = {"Authorization": f"Bearer {users.issue(connection, 'root', 'token', None, 'test')}"}
+            address = f"{service.page}/api/cameras/picture?node={hook.messages()[0]['node']}&camera=c"
+            current = service.expect(lambda: httpx.get(address, headers=login, timeout=30).json().get("picture"))
+    assert decoded(base64.b64decode(current)).shape == (600, 800, 3)
     assert all(matched_in(decoded(picture)) == {"subject-05"} for picture in stored("picture").values())
     assert any(decoded(base64.b64decode(each["scene"])) is not None for each in hook.messages() if each.get("scene"))
     assert sorted(stored("clip")) == ["a", "b"]

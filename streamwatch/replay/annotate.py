@@ -37,7 +37,7 @@ def write_annotated(path: Path, results: Sequence[FileResult], framing: Framing 
                 if size is None:
                     width = min(max(frame.bounds.width, SMALLEST_WIDTH), LARGEST_WIDTH)
                     size = width // 2 * 2, max(round(width * frame.bounds.height / frame.bounds.width / 2), 1) * 2
-                    stream.width, stream.height = size
+                    stream.codec_context.width, stream.codec_context.height = size
                 picture = _drawn(frame, boxes, size)
                 _label(
                     picture,

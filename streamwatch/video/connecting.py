@@ -83,7 +83,7 @@ def opened(camera: Camera, speed: Speed) -> Iterator[av.container.InputContainer
             container = open_video(address(camera), options, **arguments)
         else:
             container = open_video(address(camera), options | {"format_whitelist": HTTP_FORMATS}, **arguments)
-            if container.format.name == "mpjpeg" and not container.streams.video[0].width:
+            if container.format.name == "mpjpeg" and not container.streams.video[0].codec_context.width:
                 # FFmpeg refuses parts whose type has a charset. As bare JPEG, the parts' headers are passed over.
                 container.close()
                 container = open_video(address(camera), options, format="mjpeg", **arguments)

@@ -174,7 +174,7 @@ class Footage:
         stream = self._container.streams.video[(number or self.video_tracks[0]) - 1]
         if stream.codec_context is None:
             raise InputError("its video codec is not supported")
-        if stream.width * stream.height > MAX_FRAME_PIXELS:
+        if stream.codec_context.width * stream.codec_context.height > MAX_FRAME_PIXELS:
             raise InputError(TOO_LARGE)
         return stream
 
