@@ -401,6 +401,7 @@ def test_from_login_through_enrolment_and_a_live_alert_to_rejection_and_erasure(
 
             browser.click("#nav a", "Alerts")
             browser.find(".alert", "Delivered to log, webhook")
+            browser.find(".alert .scene")
             browser.expect(lambda: browser.run("return [...document.images].every(image => image.naturalWidth)"))
             browser.expect(lambda: browser.press("r") or browser.all("#toast", "Rejected"))
             service.expect(lambda: [each["state"] for each in hook.messages()][:2] == ["open", "rejected"])
