@@ -50,7 +50,9 @@ def test_accuracy_on_filmed_orl_faces_has_not_dropped(tmp_path):
 def test_chokepoint_finds_each_half_with_no_wrong_name(monkeypatch):
     monkeypatch.setattr(chokepoint, "SIZES", chokepoint.SIZES[1:2])
     monkeypatch.setattr(chokepoint, "METHODS", ["mds"])
-    [table] = chokepoint.run(DATA, None, Matching())
+    monkeypatch.setattr(chokepoint, "ALIGNMENTS", 2)
+    table, realigned = chokepoint.run(DATA, None, Matching())
+    assert realigned.rows[0][1].startswith("0 of ")
     for half in table.rows[0][1].split(", "):
         found, wrong = half.split()
         assert int(found) >= 9 and wrong == "(0)"

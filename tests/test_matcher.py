@@ -71,7 +71,7 @@ def test_the_rate_holds_at_every_gallery_size(size):
     calibration = Calibration.fit(random.gumbel(size=2_000_000))
     best_of_gallery = random.gumbel(np.log(size), size=400_000)
     rate = np.mean(calibration.score(best_of_gallery) >= threshold(0.01, size))
-    assert 0.004 < rate <= 0.01
+    assert 0.003 < rate <= 0.01
 
 
 def test_a_lucky_first_frame_does_not_alert_while_the_track_goes_on(matcher):

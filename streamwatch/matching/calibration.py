@@ -10,8 +10,9 @@ from streamwatch.arrays import Floats
 FEWEST_PAIRS_ABOVE = 60
 """Chances are counted down to this many pairs, and extended from there."""
 STEP = 0.25
-MARGIN = 1.5
-"""Thresholds aim this many times under the rate, as a site's strangers are not those who calibrated the model."""
+MARGIN = 2
+"""Thresholds aim this many times under the rate. A site's people are often of one group, and among clusters of
+similar training faces, strangers reach a high score up to about twice as often as among those who calibrate it."""
 EARLY_UPDATES_SHARE = 0.1
 """Of the rate. It buys an alert while the person is still in view, for 0.05 of score at the track's end."""
 

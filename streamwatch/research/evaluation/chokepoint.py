@@ -9,14 +9,21 @@ import numpy as np
 
 from streamwatch.arrays import Floats, unit
 from streamwatch.config import Matching
+from streamwatch.faces.aligner import Aligner
+from streamwatch.faces.alignment import eye_distance
+from streamwatch.faces.finder import FaceFinder
+from streamwatch.faces.photos import Portraits
 from streamwatch.matching.recogniser import Recogniser
 from streamwatch.matching.search import Gallery
 from streamwatch.replay.one_file import Replayer
 from streamwatch.replay.results import Keep
 from streamwatch.research.evaluation import peer
 from streamwatch.research.evaluation.datasets import read_image, read_table
+from streamwatch.research.evaluation.filmed import Product, decided
 from streamwatch.research.evaluation.tables import Result, Table
 from streamwatch.simulation.video import write_video
+from streamwatch.tracking.worker import Worker
+from streamwatch.tracklet import Tracklet
 from streamwatch.verdict import METHODS
 from streamwatch.video.footage import Footage
 from streamwatch.watchlist.from_folder import from_folder
@@ -24,6 +31,7 @@ from streamwatch.watchlist.from_folder import from_folder
 WIDTH, RATE = 800, 30
 SIZES = ((400, 300), (280, 210), (200, 150))
 NEARBY_FRAMES = 8
+ALIGNMENTS, ALIGNMENT_ERROR = 5, 0.06
 
 
 class Truth:
@@ -70,7 +78,56 @@ def run(data: Path, peers: Path | None, settings: Matching) -> Iterator[Result]:
         if peers:
             cells = [_by_peer(clip, WIDTH / size[0], peer.Peer(peers), folder, truth) for clip, size in clips.items()]
             table.rows.append([f"{peer.NAME}, threshold set after the fact", *cells])
-    yield table
+        yield from (table, _realigned(folder, clips, settings, truth))
+
+
+def _realigned(folder: Path, clips: dict[Path, tuple[int, int]], settings: Matching, truth: Truth) -> Table:
+    """Two of the people look alike, and how a photo happens to be aligned must not decide between them."""
+    product, random, portraits = Product(settings), np.random.default_rng(0), Portraits()
+    shots = {path.stem: portraits.subject(path).shot for path in sorted((folder / "gallery").glob("*.jpg"))}
+    names, everyone = list(shots), np.arange(len(shots))
+    alignments = [
+        np.array([product.encoders.enrol((image, _nudged(points, random))) for image, points in shots.values()])
+        for _ in range(ALIGNMENTS)
+    ]
+    table = Table(
+        f"ChokePoint, with each photo aligned in {ALIGNMENTS} ways: wrong names among strangers' tracks",
+        ["Gallery", *(f"{w}×{h}" for w, h in clips.values())],
+    )
+    tracks = [_labelled_tracks(clip, WIDTH / size[0], truth) for clip, size in clips.items()]
+    for label, galleries in ("Each half", [everyone[::2], everyone[1::2]]), ("Each person alone", everyone[:, None]):
+        trials = [(photos, product.search(features, photos)) for features in alignments for photos in galleries]
+        cells = []
+        for labelled in tracks:
+            results = [
+                decided(updates, search, settings.false_alert_rate)
+                for photos, search in trials
+                for person, updates in labelled
+                if person not in [names[photo] for photo in photos]
+            ]
+            judged = [each for each in results if not each.too_poor]
+            cells.append(f"{sum(bool(each.named) for each in judged)} of {len(judged)}")
+        table.rows.append([label, *cells])
+    return table
+
+
+def _nudged(points: Floats, random: np.random.Generator) -> Floats:
+    nudged: Floats = points + random.normal(0, ALIGNMENT_ERROR * eye_distance(points), points.shape)
+    return nudged
+
+
+def _labelled_tracks(clip: Path, scale: float, truth: Truth) -> list[tuple[str, list[Tracklet]]]:
+    """Those that stay on one known person."""
+    worker, tracks = Worker("door", FaceFinder(), Aligner()), defaultdict(list)
+    with Footage(clip) as footage:
+        for update in [update for frame in footage.frames() for update in worker.process(frame)] + worker.finish():
+            tracks[update.track].append(update)
+    labelled = []
+    for updates in tracks.values():
+        people = {truth.person_at(view.time, np.array(view.box) * scale) for each in updates for view in each.views}
+        if len(known := [person for person in people if person]) == 1:
+            labelled.append((known[0], updates))
+    return labelled
 
 
 def _replayed(clip: Path, scale: float, recogniser: Recogniser, everyone: Gallery, half: int, truth: Truth) -> str:
