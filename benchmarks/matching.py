@@ -31,8 +31,8 @@ FIT = """
 import numpy as np
 from streamwatch.matching import mds
 random, n = np.random.default_rng(0), 10_000
-sharp = random.normal(size=(n // 4, 128)).repeat(4, 0) + random.normal(0, 0.5, (n, 128))
-small = sharp + random.normal(0, 0.5, (n, 128))
+sharp = random.normal(size=(n // 4, 512)).repeat(4, 0) + random.normal(0, 0.5, (n, 512))
+small = sharp + random.normal(0, 0.5, (n, 512))
 pairs = mds.Pairs(small.astype("f"), sharp.astype("f"), np.arange(n), np.arange(n) // 4)
 mds.fit(pairs, mds.Settings(%s))
 """
@@ -107,7 +107,7 @@ def main(folder):
         "The paper's S2R2, five frames against 10,000 people",
         f"{closed:.0f} ms; the literal solve takes {gain:.0f} times that",
     )
-    for name, settings in ("as `train` does it", "0.9, 128, 1.0, 10"), ("with the paper's settings", ""):
+    for name, settings in ("as `train` does it", "0.3, 512, 2.0, 5, groups=10"), ("with the paper's settings", ""):
         cost = timed("-c", FIT % settings)
         row(f"Fitting MDS to 10,000 pairs, {name}", f"{cost.cpu:.0f} s, {cost.megabytes:.0f} MB")
     (folder / "photos").mkdir()

@@ -1,7 +1,6 @@
 """Turns a person's photos into features, and questions the ones that do not fit."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -9,14 +8,12 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from streamwatch.arrays import Floats
-from streamwatch.errors import InputError
 from streamwatch.faces.covering import is_covered
 from streamwatch.faces.embeddings import BUNDLED_WIDTH, POSSIBLY_SAME, SURELY_SAME, Embeddings
 from streamwatch.faces.encoders import Encoders
 from streamwatch.faces.photos import Portraits
 from streamwatch.tracklet import View
 
-DIFFERENT_PERSON = "seems to show a different person from the other photos under this name"
 GOOD_EYE_DISTANCE = 20
 GOOD_CONFIDENCE = 0.55
 GOOD_QUALITY = 0.72
@@ -28,12 +25,6 @@ class Portrait:
     features: Floats
     flaw: str | None
     """Why it is a poor photo to enrol, if it is."""
-
-
-@dataclass(frozen=True)
-class Enrolment:
-    accepted: list[tuple[Path, Portrait]]
-    refused: list[tuple[Path, str]]
 
 
 class Enroller:
@@ -58,21 +49,6 @@ class Enroller:
         elif is_covered(view.shot, features, self.encoders):
             flaw = "the face is partly covered, as by a mask or dark glasses"
         return Portrait(view, features, flaw)
-
-    def person(self, photos: Sequence[Path], known: Sequence[Floats] = (), question: bool = True) -> Enrolment:
-        """Read one person's photos. `known` holds the features of those enrolled before."""
-        read, refused = [], []
-        for path in photos:
-            try:
-                read.append((path, self.portrait(path)))
-            except InputError as error:
-                refused.append((path, str(error)))
-        if not question or not read:
-            return Enrolment(read, refused)
-        fits = belong_together(np.array([*known, *(portrait.features for _, portrait in read)]), len(known))
-        odd = [path for (path, _), fit in zip(read, fits, strict=True) if not fit]
-        refused += [(path, DIFFERENT_PERSON) for path in odd]
-        return Enrolment([(path, portrait) for path, portrait in read if path not in odd], refused)
 
 
 def belong_together(features: Floats, trusted: int) -> list[bool]:
