@@ -292,6 +292,7 @@ class Drill:
             tracks = Counter(
                 (a.node, a.best.source, a.best.person, s.track)
                 for a in stored
+                if a.id not in self.damaged
                 for s in {x.track: x for x in alerts.load(connection, a.id).sightings}.values()
             )
         search, judges, due = (
@@ -312,7 +313,9 @@ class Drill:
             )
             for who, first, last in due
         )
-        split = sum(one[0] == other[0] and other[1] < one[2] + SLACK_SECONDS for one, other in pairwise(visits))
+        # A visit whose alert was damaged goes on in a new one.
+        whole = sorted(span(each.node, each.best, offsets[each.id]) for each in stored if each.id not in self.damaged)
+        split = sum(one[0] == other[0] and other[1] < one[2] + SLACK_SECONDS for one, other in pairwise(whole))
         ids, sent = (
             {alert.id for alert in stored},
             Counter((m["id"], (m["state"], m["reminder"])) for m in self.hook.messages()),

@@ -6,20 +6,18 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import get_args
 
 import msgspec
 
 from streamwatch import metrics
 from streamwatch.alerts.decision import decide
-from streamwatch.alerts.suppression import Suppressor
 from streamwatch.config import Config
 from streamwatch.config.sinks import LOG_SINK
 from streamwatch.errors import InputError, StoreError
-from streamwatch.matching.matcher import Matcher
-from streamwatch.matching.recogniser import Recogniser
 from streamwatch.service.housekeeping import Housekeeper
+from streamwatch.service.judging import Judging
 from streamwatch.service.recorder import Recorder
 from streamwatch.service.role import Role
 from streamwatch.service.silence import Silence
@@ -48,19 +46,12 @@ class _Setup:
     """All that depends on the settings, so that a reload replaces it as one."""
 
     config: Config
-    reloader: GalleryReloader
+    judging: Judging
     dispatchers: list[Dispatcher]
-    suppressor: Suppressor
-    matchers: dict[str, Matcher] = field(default_factory=dict)
 
     @property
-    def threads(self) -> list[GalleryReloader | Dispatcher]:
-        return [self.reloader, *self.dispatchers]
-
-    def stop(self) -> None:
-        """Without waiting. A delivery that is under way keeps its sink's claim until it ends."""
-        for thread in self.threads:
-            thread.stop()
+    def threads(self) -> set[GalleryReloader | Dispatcher]:
+        return {self.judging.reloader, *self.dispatchers}
 
 
 class MatcherRole(Role):
@@ -83,7 +74,7 @@ class MatcherRole(Role):
         self._trouble, self._trouble_until = "", 0.0
         self._chores_due, self._orphans_since = 0.0, math.inf
         self._setup: _Setup | None = None
-        self._wanted: _Setup
+        self._wanted: _Setup | None = None
         self.prepare(config)()
 
     def start(self) -> None:
@@ -92,13 +83,16 @@ class MatcherRole(Role):
 
     def prepare(self, config: Config) -> Callable[[], None]:
         dispatchers = [Dispatcher(self._store, sink, self._page) for sink in open_sinks(config)]
-        recogniser = Recogniser(config.matching, config.speed.provider)
-        setup = _Setup(config, GalleryReloader(self._store, recogniser), dispatchers, Suppressor(recogniser.encoders))
-        if self._setup:  # The old search goes on meanwhile. Otherwise alerts would wait for this.
-            setup.reloader.search.prepare()
-        return lambda: setattr(self, "_wanted", setup)
+        if self._wanted and self._wanted.judging.serves(config):
+            judging = self._wanted.judging
+        else:
+            judging = Judging(self._store, config)
+            if self._wanted:  # The old search goes on meanwhile. Otherwise alerts would wait for this.
+                judging.reloader.search.prepare()
+        return lambda: setattr(self, "_wanted", _Setup(config, judging, dispatchers))
 
     def step(self) -> None:
+        assert self._wanted is not None
         setup = self._take_on(self._wanted)
         try:
             self._receiver.serve(lambda message: self._handle(message, setup), 0.2)
@@ -115,7 +109,8 @@ class MatcherRole(Role):
         self._receiver.close()
         self._housekeeper.stop()
         if self._setup:
-            self._setup.stop()
+            for thread in self._setup.threads:
+                thread.stop()
             deadline = time.monotonic() + DISPATCHER_STOP_SECONDS
             for dispatcher in self._setup.dispatchers:
                 dispatcher.join(max(deadline - time.monotonic(), 0))
@@ -126,11 +121,13 @@ class MatcherRole(Role):
 
     def _take_on(self, wanted: _Setup) -> _Setup:
         if wanted is not self._setup:
-            if self._setup:
-                self._setup.stop()
+            running = self._setup.threads if self._setup else set()
+            # Without waiting: a delivery that is under way keeps its sink's claim until it ends.
+            for thread in running - wanted.threads:
+                thread.stop()
             metrics.OUTBOX.clear()
             metrics.OUTBOX_REFUSED.clear()
-            for thread in wanted.threads:
+            for thread in wanted.threads - running:
                 thread.start()
             self._setup = wanted
             self._housekeeper.use(wanted.config)
@@ -180,13 +177,8 @@ class MatcherRole(Role):
 
     def _judge(self, message: Message, tracklet: Tracklet, setup: _Setup) -> tuple[float, ...]:
         """Returns the times of the views that match, if any do."""
-        node = message.node
-        if node not in setup.matchers:
-            setup.matchers[node] = setup.reloader.recogniser.matcher(setup.reloader.search)
-        matcher = setup.matchers[node]
-        matcher.search = setup.reloader.search
-        recorder = Recorder(self._store, message, setup.config, setup.suppressor)
-        verdicts = decide(tracklet, matcher, recorder)
+        recorder = Recorder(self._store, message, setup.config, setup.judging.suppressor)
+        verdicts = decide(tracklet, setup.judging.matcher_of(message.node), recorder)
         for dispatcher in setup.dispatchers if recorder.written else ():
             dispatcher.wake()
         for verdict in verdicts if tracklet.final else ():
