@@ -12,10 +12,13 @@ import pytest
 import trustme
 from scripted_cameras import RATE, Script, ScriptedCamera, encoded, mjpeg
 from servers import Hook, Service
-from support import pictures, walker
+from support import ALIGNER, FINDER, LENS, pictures, walker
 
 from streamwatch.config.cameras import Speed
 from streamwatch.service.doctor.cameras import check_camera
+from streamwatch.simulation.corridor import film
+from streamwatch.simulation.filming import Camera
+from streamwatch.tracking.worker import Worker
 from streamwatch.video import live
 from streamwatch.video.connecting import WRONG_LOGIN, SourceError
 from streamwatch.video.faults import PictureCheck
@@ -86,6 +89,19 @@ def test_intra_refresh_h265_gives_pictures_when_joined_in_mid_stream(scene):
     with ScriptedCamera(Script([headers + frames[13], *frames[14:]], h265=True, rate=50)) as server:
         last = first_frames(server.camera(), 30)[-1]
     assert np.abs(last.cut(last.bounds, (320, 240)).astype(int) - scene[25]).mean() < 10
+
+
+@pytest.mark.parametrize("noise", [0, 2])
+def test_b_frames_and_skipped_packets_keep_their_order_and_a_brief_visitor_shows(noise):
+    visit = film([walker(5, 2.2, 2.7)], LENS, Camera(seconds=3.6, noise=noise), RATE)
+    frames = encoded(list(visit), tune="film", preset="veryfast", g="25", bf="2", sc_threshold="0")
+    worker, counts, seen = Worker("door", FINDER, ALIGNER), live.Counts(), []
+    with ScriptedCamera(Script(frames)) as server, pytest.raises(SourceError, match="ended"):
+        for frame in filter(None, live.frames(live.Feed(server.camera(), counts=counts, need=worker.need))):
+            worker.process(frame)
+            seen.append(frame.time)
+    assert worker.faces_seen and seen == sorted(seen) and counts.damaged == 0
+    assert (counts.decoded < counts.received - 8) == (noise == 0)
 
 
 MD5, SHA = (f'Digest realm="a", nonce="1", algorithm={each}' for each in ("MD5", "SHA-256"))

@@ -41,7 +41,7 @@ def test_a_password_goes_into_a_private_file_and_nothing_is_replaced(tmp_path):
 
 def test_a_camera_is_asked_for_its_stream(tmp_path):
     with Rig(Abilities()) as rig:
-        command = "init", tmp_path, "--camera", urlsplit(rig.site.url).netloc, "--username", USERNAME
+        command = "init", tmp_path, "--camera", urlsplit(rig.cameras.url).netloc, "--username", USERNAME
         assert "password" in streamwatch(*command, input="wrong\n", status=2).stderr and not [*tmp_path.iterdir()]
         streamwatch(*command, input=f"{PASSWORD}\n")
     [camera] = config.load(tmp_path / "streamwatch.toml").cameras

@@ -33,12 +33,12 @@ def test_a_setting_forces_a_kind_of_move():
 @pytest.mark.parametrize("timeouts", ["ignored", "refused"])
 def test_a_continuous_move_ends_without_a_timeout_or_stop(timeouts):
     with Rig(Abilities(("Continuous",), ("Continuous",), stop=False, timeouts=timeouts)) as rig:
-        rig.site.dome.turn(1, 0.1, 3600)  # As a crash would leave it.
+        rig.cameras.dome.turn(1, 0.1, 3600)  # As a crash would leave it.
         pass_time(rig, mount := rig.mount(), 1)
         mount.go(Goal(np.array([0.5, 0, 0])))
         pass_time(rig, mount, 1.5)
-        assert not rig.site.dome.moving and mount.failures == 0
-        assert rig.site.dome.position() == pytest.approx(np.add(dome.HOME, (0.095, 0, 0)), abs=0.01)
+        assert not rig.cameras.dome.moving and mount.failures == 0
+        assert rig.cameras.dome.position() == pytest.approx(np.add(dome.HOME, (0.095, 0, 0)), abs=0.01)
         mount.park()
 
 
@@ -54,15 +54,15 @@ def test_a_hand_off_succeeds_despite_a_wrong_status_or_dropped_connections(quirk
 def test_the_largest_streams_address_is_asked_for():
     with Rig(Abilities(clock_error=-900)) as rig:
         login = CameraLogin(username=USERNAME, password=PASSWORD)
-        assert stream_address(rig.site.url, login) == "rtsp://127.0.0.1:554/main?a=1&b=2"
+        assert stream_address(rig.cameras.url, login) == "rtsp://127.0.0.1:554/main?a=1&b=2"
 
 
 def test_onvif_over_tls_trusts_what_the_slave_camera_does(tmp_path):
     rig, authority, context = Rig(Abilities()), trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    rig.site.socket = context.wrap_socket(rig.site.socket, server_side=True)
-    pair = replace(rig.pair, onvif=rig.site.url.replace("http", "https"))
+    rig.cameras.socket = context.wrap_socket(rig.cameras.socket, server_side=True)
+    pair = replace(rig.pair, onvif=rig.cameras.url.replace("http", "https"))
     with rig:
         with pytest.raises(PtzError, match="not trusted") as refusal:
             Onvif(pair, CameraLogin())

@@ -83,7 +83,7 @@ def test_two_people_side_by_side_each_get_their_own_close_up_and_the_slave_goes_
         watched(rig, worker, [], 2)
         assert not worker.steering.awake and worker.slave.frames_analysed == 0
         tracklets = watched(rig, worker, [crossing(5, 2, (2.2, -1.9)), crossing(10, 2, (2.8, -1.3))], 10)
-        assert not worker.steering.awake and rig.site.dome.position() == pytest.approx(dome.HOME)
+        assert not worker.steering.awake and rig.cameras.dome.position() == pytest.approx(dome.HOME)
     for method in "mds", "s2r2":
         alerts = {alert.best.person: alert.best for alert in judged(tracklets, method).alerts}
         assert sorted(alerts) == ["subject-05", "subject-10"]
@@ -102,7 +102,7 @@ def test_two_fixed_cameras_are_paired_without_steering(judged):
         rig.pair = replace(rig.pair, onvif=None)
         worker = rig.worker(rig.calibrate().calibration)
         result = judged(watched(rig, worker, [crossing(5, 0.5, (0.2, 1.2))], 5) + worker.finish())
-    assert people(result) == ["subject-05"] and len(result.tracks) == 1 and rig.site.device.calls == []
+    assert people(result) == ["subject-05"] and len(result.tracks) == 1 and rig.cameras.device.calls == []
     assert {view.camera for view in result.alerts[0].best.views} == {0, SLAVE}
 
 
@@ -114,7 +114,7 @@ def test_a_plain_scene_is_refused_and_points_by_hand_serve(judged):
         pan, tilt = (turn / dome.HALF_TRAVEL_DEGREES).tolist()
         points.append(Point(x=x, y=y, width=228, pan=pan, tilt=tilt, zoom=0.5))
     with Rig(KINDS["absolute"]) as rig:
-        rig.site.plain = True
+        rig.cameras.plain = True
         with pytest.raises(InputError, match=r"pair\.point"):
             rig.calibrate()
         worker = rig.worker(replace(by_hand(points, 640, 9 / 16, True).calibration, modes=("Absolute", "Absolute")))
@@ -140,10 +140,10 @@ def test_a_crash_during_a_continuous_move_leaves_the_camera_stopped_and_a_restar
         crashing.go(Goal(np.array([0.5, 0, 0])))
         crashing.step(0)
         pass_time(rig, None, 1.5)
-        assert not rig.site.dome.moving and 0.1 < rig.site.dome.position()[0] < 0.3
+        assert not rig.cameras.dome.moving and 0.1 < rig.cameras.dome.position()[0] < 0.3
         pass_time(rig, rig.mount(), 2)
-        assert rig.site.device.calls[-2:] == ["Stop", "GotoHomePosition"]
-        assert rig.site.dome.position() == pytest.approx(dome.HOME)
+        assert rig.cameras.device.calls[-2:] == ["Stop", "GotoHomePosition"]
+        assert rig.cameras.dome.position() == pytest.approx(dome.HOME)
 
 
 def test_each_axis_uses_the_best_move_that_it_has_and_home_may_be_a_preset():
@@ -155,10 +155,10 @@ def test_each_axis_uses_the_best_move_that_it_has_and_home_may_be_a_preset():
         pass_time(rig, mount, 2)
         mount.go(Goal(np.array([-0.1, 0.2, 1.0])))
         pass_time(rig, mount, 2)
-        assert rig.site.dome.position() == pytest.approx((-0.1, 0.2, 0.4), abs=0.01)
+        assert rig.cameras.dome.position() == pytest.approx((-0.1, 0.2, 0.4), abs=0.01)
         mount.go(HOME)
         pass_time(rig, mount, 2)
-        assert rig.site.dome.position() == pytest.approx((0.3, 0, 0))
+        assert rig.cameras.dome.position() == pytest.approx((0.3, 0, 0))
 
 
 @pytest.mark.parametrize("status", [True, False])
@@ -167,13 +167,13 @@ def test_an_operator_keeps_the_controls_until_they_have_let_go_for_a_while(statu
         rig.pair = replace(rig.pair, operator_seconds=4)
         worker, walkers = rig.worker(CALIBRATION), [crossing(5, 1), crossing(10, 5)]
         watched(rig, worker, walkers, 3.6)
-        rig.site.dome.turn(0, -0.2, 1)
+        rig.cameras.dome.turn(0, -0.2, 1)
         watched(rig, worker, walkers, 1)
-        calls = len(rig.site.device.calls)
+        calls = len(rig.cameras.device.calls)
         watched(rig, worker, walkers, 3)
-        assert worker.steering.mount.operated and len(rig.site.device.calls) == calls
+        assert worker.steering.mount.operated and len(rig.cameras.device.calls) == calls
         watched(rig, worker, [], 3.5)
-        assert not worker.steering.mount.operated and rig.site.device.calls[calls] == "GotoHomePosition"
+        assert not worker.steering.mount.operated and rig.cameras.device.calls[calls] == "GotoHomePosition"
 
 
 @pytest.mark.parametrize("fault", ["refusing", "unreachable"])
@@ -205,7 +205,7 @@ def test_a_client_built_from_onvifs_own_wsdl_drives_the_simulator():
             await camera.close()
 
     with Rig(Abilities(clock_error=300, presets={"1": (0, 0, 0)})) as rig:
-        node, preset, options, status = asyncio.run(drive(rig.site.server_port))
+        node, preset, options, status = asyncio.run(drive(rig.cameras.server_port))
     assert node.HomeSupported and node.SupportedPTZSpaces.AbsoluteZoomPositionSpace[0].XRange.Min == 0
     assert (preset.Name, options.PTZTimeout.Max.seconds, status.MoveStatus.Zoom) == ("Preset 1", 10, "IDLE")
     assert (status.Position.PanTilt.x, status.Position.Zoom.x) == (0.2, 0.5)

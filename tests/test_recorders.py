@@ -13,12 +13,13 @@ from scripted_cameras import Script, ScriptedCamera, encoded
 from support import ALIGNER, FINDER, GALLERY, IN_CLIP, json_lines, people, pictures, streamwatch, walker
 from test_footage import assert_found_at, encode
 
-from streamwatch.config.cameras import Speed
+from streamwatch.config.cameras import Camera, Speed
 from streamwatch.replay.inputs import footage_in
 from streamwatch.service.doctor.cameras import check_camera
 from streamwatch.simulation.video import write_video
 from streamwatch.tracking.straightening import Straightener
 from streamwatch.tracking.worker import Worker
+from streamwatch.video import live
 from streamwatch.video.footage import Footage
 from streamwatch.video.timestamps import FileClock
 from streamwatch.video.zones import Zones
@@ -107,6 +108,13 @@ def test_interlaced_video_is_searched_in_one_field(flagged, replay, tmp_path):
     assert people(result) == ["subject-05"] and "interlaced" in result.assumed[0]
 
 
+def test_a_striped_shirt_is_not_interlacing(scene, replay, tmp_path):
+    striped = [image.copy() for image in scene]
+    for number, image in enumerate(striped[10:]):
+        image[150:164:2, 70 + 3 * number : 84 + 3 * number] = 220
+    assert replay(encode(tmp_path / "a.mp4", striped)).assumed == []
+
+
 @pytest.mark.parametrize("rate", [5, 1, 0.5])
 def test_a_time_lapse_gives_the_people_of_its_true_rate(rate, replay, tmp_path):
     walkers = [walker(int(name[-2:]), 5.5 + 8 * n, 9.5 + 8 * n, depth=(3, 2.4)) for n, name in enumerate(IN_CLIP)]
@@ -137,6 +145,15 @@ def test_each_video_track_is_searched_and_leads_say_which(name, scene, tmp_path)
     leads = json_lines(streamwatch("replay", path, *options))
     assert [(lead["source"], lead["video_track"]) for lead in leads] == [(str(path), 3), (str(path), 4)]
     assert "video track 4" in (tmp_path / "a.html").read_text()
+
+
+def test_a_live_source_with_two_video_tracks_says_which_is_watched(scene, tmp_path):
+    source = str(write_tracks(tmp_path / "a.mp4", scene[9::-1] + scene[:1], scene[20:]))
+    with Footage(tmp_path / "a.mp4", video_track=2) as footage:
+        second = next(footage.frames()).luma
+    chosen = next(filter(None, live.frames(live.Feed(Camera(name="door", source=source, video_track=2)))))
+    assert np.array_equal(chosen.luma, second)
+    assert "first of its 2 video tracks" in check_camera(Camera(name="door", source=source), Speed(), None)
 
 
 def test_a_preview_before_the_only_camera_is_passed_over(scene, replay, tmp_path):

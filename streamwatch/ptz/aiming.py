@@ -1,4 +1,4 @@
-"""Chooses whom the slave looks at next, and where it must point to have them in view once it gets there."""
+"""Chooses whom the slave aims at next, and where it must point to have them in view once it gets there."""
 
 import math
 from collections import Counter
@@ -11,7 +11,7 @@ from streamwatch.ptz.geometry import Calibration, Sight
 from streamwatch.ptz.joining import Spot
 
 WORTH_GROWING = 1.5
-"""A face is worth a closer look if the wanted eye distance is this many times its own."""
+"""A face is worth a close-up if the wanted eye distance is this many times its own."""
 DWELL_SECONDS = 0.9
 """The least time from one move's end to the next, which is also what a good set of views takes."""
 MAX_ATTEMPTS = 3
@@ -55,7 +55,7 @@ class Aiming:
     def choose(
         self, wanted: list[Spot], faces: list[Spot], master_height: float, slave_width: int, current: Sight | None
     ) -> Sight | None:
-        """Those who have not had a look come first, and among them whoever is about to leave."""
+        """Those who have not had a close-up come first, and among them whoever is about to leave."""
 
         def urgency(face: Spot) -> tuple[bool, int, float]:
             left = _seconds_left(face, master_height)
@@ -98,7 +98,7 @@ class Aiming:
         return bool(sight.room(self._path(faces, delay)).min() > MARGIN_METRES / 2 * faces[0].metre)
 
     def _path(self, faces: list[Spot], delay: float) -> Floats:
-        """Where the slave will see each face at the start and the end of a look."""
+        """Where the slave will see each face at the start and the end of its stay."""
         places = [face.centre + face.velocity * seconds for face in faces for seconds in (delay, delay + DWELL_SECONDS)]
         path: Floats = np.array(places) + self._shift
         return path

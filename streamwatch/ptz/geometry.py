@@ -1,4 +1,4 @@
-"""Where the slave looks, in the master's picture, and the file that keeps it.
+"""Where the slave points, in the master's picture, and the file that keeps it.
 
 Places and lengths are in widths of their picture, so that they outlast a change of resolution.
 """
@@ -27,7 +27,7 @@ MAX_FILE_BYTES = 1 << 20
 
 @dataclass(frozen=True, eq=False)
 class Sight:
-    """One place for the slave to look."""
+    """One place for the slave to point at."""
 
     goal: Goal
     matrix: Floats
@@ -113,7 +113,7 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
         return self.delay + float((np.abs(end - start) * self.paces).max())
 
     def sights(self, centre: Floats, span: float) -> list[Sight]:
-        """The ways to look at a place."""
+        """The ways to point at a place."""
         if self.motors:
             return [self.motors.sight(centre, span, self.slave_height)]
         return [Sight(Goal(preset=each.preset), np.array(each.matrix), self.slave_height) for each in self.windows]

@@ -104,9 +104,12 @@ class Mount:
         stopping = threading.Event()
 
         def run() -> None:
-            while not stopping.wait(min(self.step(time.monotonic()) - time.monotonic(), TICK)):
-                pass
-            self.park()
+            try:
+                while not stopping.wait(min(self.step(time.monotonic()) - time.monotonic(), TICK)):
+                    pass
+                self.park()
+            finally:
+                self.trouble = "steering has stopped"
 
         thread = threading.Thread(target=run, name="mount", daemon=True)
         thread.start()

@@ -6,6 +6,8 @@ certificate and knows no HTTP Digest.
 
 import asyncio
 import logging
+import threading
+from collections.abc import Coroutine
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
@@ -34,7 +36,7 @@ SERVICES = {"devicemgmt": "Device", "media": "Media", "ptz": "PTZ"}
 
 
 class Connection:
-    """Any thread may use it, but only one at a time."""
+    """Any thread may use it. They take turns."""
 
     def __init__(self, url: str, login: CameraLogin) -> None:
         parts = urlsplit(url)
@@ -48,8 +50,8 @@ class Connection:
             raise PtzError(f"ONVIF: {error}") from None
         except OSError:
             raise PtzError(UNREACHABLE) from None
-        self._loop = asyncio.new_event_loop()
-        self._session = self._loop.run_until_complete(self._open(secure or True))
+        self._loop, self._turn = asyncio.new_event_loop(), threading.Lock()
+        self._session = self._run(self._open(secure or True))
         try:
             self._read_clock()
             self._find_services()
@@ -59,7 +61,7 @@ class Connection:
 
     def close(self) -> None:
         if not self._loop.is_closed():
-            self._loop.run_until_complete(self._session.close())
+            self._run(self._session.close())
             self._loop.close()
 
     def offers(self, service: str) -> bool:
@@ -68,10 +70,10 @@ class Connection:
     def call(self, service: str, operation: str, with_token: bool = True, **arguments: Any) -> Any:
         try:
             try:
-                return self._loop.run_until_complete(self._send(service, operation, with_token, arguments))
+                return self._run(self._send(service, operation, with_token, arguments))
             except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionResetError):
                 # Cameras close a kept-alive connection without saying so.
-                return self._loop.run_until_complete(self._send(service, operation, with_token, arguments))
+                return self._run(self._send(service, operation, with_token, arguments))
         except TimeoutError:
             raise PtzError("the camera does not answer ONVIF in time") from None
         except (aiohttp.ClientError, OSError):
@@ -87,6 +89,10 @@ class Connection:
             raise Refusal(f"the camera's answer is not ONVIF (HTTP status {error.status_code})") from None
         except (zeep.exceptions.Error, ValueError, IndexError, AttributeError):
             raise Refusal("the camera's answer is not ONVIF") from None
+
+    def _run(self, work: Coroutine[Any, Any, Any]) -> Any:
+        with self._turn:
+            return self._loop.run_until_complete(work)
 
     async def _open(self, secure: Any) -> aiohttp.ClientSession:
         may_digest = self._username is not None and ":" not in self._username

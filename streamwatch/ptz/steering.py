@@ -1,4 +1,4 @@
-"""The slave's day: asleep at home, moving, looking, and back home."""
+"""Steers the slave through its states: asleep at home, moving, holding a view, and back home."""
 
 import math
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from streamwatch.ptz.mount import HOME, LONGEST_MOVE, Mount
 from streamwatch.ptz.settling import Move, Steadiness
 
 REST_SECONDS = 3
-"""With nobody to look at for this long, the slave goes home."""
+"""With nobody to aim at for this long, the slave goes home."""
 OPERATOR_FRAMES = 4
 
 
@@ -32,12 +32,12 @@ class Steering:
         self._calibration, self.mount = calibration, mount
         self.aiming, self.tally = Aiming(pair, calibration), Tally()
         self.sight: Sight | None = None if mount else calibration.sights(np.zeros(2), 1)[0]
-        """Where the slave looks, while its frames are sharp."""
+        """Where the slave points, while its frames are sharp."""
         self._steadiness = Steadiness()
         self._move: Move | None = None
         self._destination: Sight | None = None
         self._homecomings = self._unsteady_frames = 0
-        self._looked, self._expected = -math.inf, 0.0
+        self._held_since, self._expected = -math.inf, 0.0
 
     @property
     def awake(self) -> bool:
@@ -54,12 +54,12 @@ class Steering:
         elif self._move and time - self._move.start > LONGEST_MOVE:  # The slave's video is away.
             self._move = None
             mount.go(HOME)
-        elif not self._move and not mount.busy and time - self._looked >= DWELL_SECONDS:
+        elif not self._move and not mount.busy and time - self._held_since >= DWELL_SECONDS:
             wanted = self.aiming.wanted(faces, master_size[0])
             sight = self.aiming.choose(wanted, faces, master_size[1] / master_size[0], slave_width, self.sight)
             if sight is self.sight and sight:
-                self._looked = time
-            elif sight or (self.sight and time - self._looked > REST_SECONDS):
+                self._held_since = time
+            elif sight or (self.sight and time - self._held_since > REST_SECONDS):
                 mount.go(sight.goal if sight else HOME)
                 self._set_off(time, sight)
 
@@ -77,7 +77,7 @@ class Steering:
             if self._destination:
                 self.aiming.late_by(time - self._move.start - self._expected)
                 self.tally.aim_seconds.append(time - self._move.start)
-                self._looked = time
+                self._held_since = time
             self.sight, self._move, self._unsteady_frames = self._destination, None, 0
 
     def capture(self, track: int) -> None:

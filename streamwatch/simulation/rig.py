@@ -1,4 +1,4 @@
-"""Runs the real pair worker and ONVIF client against the simulated site, on a clock that need not wait."""
+"""Runs the real pair worker and ONVIF client against the simulated cameras, on a clock that need not wait."""
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -48,28 +48,28 @@ class _Channel:
 class Rig:
     def __init__(self, abilities: Abilities, build: Build | None = None) -> None:
         self.time = 0.0
-        self.site = SimulatedCameras(abilities, lambda: self.time, build)
+        self.cameras = SimulatedCameras(abilities, lambda: self.time, build)
         self.pair = Pair(
             master="hall",
             slave="dome",
             calibration=Path(),
-            onvif=self.site.url,
+            onvif=self.cameras.url,
             username=USERNAME,
             password=PASSWORD,
-            apart_metres=abs(self.site.dome.build.sideways),
+            apart_metres=abs(self.cameras.dome.build.sideways),
         )
         self._master, self._slave, self._frames = _Channel(), _Channel(), count(1)
         self._mounts: list[Mount] = []
 
     def __enter__(self) -> Self:
-        self.site.__enter__()
+        self.cameras.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
         for mount in self._mounts:
             if mount.camera:
                 mount.camera.close()
-        self.site.__exit__()
+        self.cameras.__exit__()
 
     def mount(self, pair: Pair | None = None, modes: Modes | None = None) -> Mount:
         self._mounts.append(Mount(pair or self.pair, pair or self.pair, modes))
@@ -93,7 +93,7 @@ class Rig:
         self, worker: PairWorker, walkers: Sequence[Walker], until: float
     ) -> Iterator[tuple[Frame, list[Tracklet]]]:
         """Each of the master's frames, with the tracklets that the pair sent at that time."""
-        self.site.walkers = walkers
+        self.cameras.walkers = walkers
         while self.time < until:
             self.advance(worker.steering.mount)
             tracklets = worker.process_master(frame := self.master_frame()) + worker.steer(self.time)
@@ -102,10 +102,10 @@ class Rig:
             yield frame, tracklets
 
     def master_frame(self) -> Frame:
-        return self._master.carry(self.site.master_picture(), self.time)
+        return self._master.carry(self.cameras.master_picture(), self.time)
 
     def slave_frame(self) -> Frame:
-        return self._slave.carry(self.site.slave_picture(), self.time)
+        return self._slave.carry(self.cameras.slave_picture(), self.time)
 
     def advance(self, mount: Mount | None) -> None:
         """To the next frame, with the mount stepped whenever it asks to be."""

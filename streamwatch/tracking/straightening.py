@@ -33,7 +33,7 @@ TRIALS_PER_TRACK, TRIALS_PER_FRAME = 8, 2
 FIRST_TRIALS, TRIALS_PER_SECOND = 30, 0.5
 FIRST_SPARE_PIXELS, SPARE_SHARE = 1.5e6, 0.03
 """Until a face is seen, this many pixels and this share of those searched are searched again, turned or stretched."""
-COMBED_FRAMES, FIRST_COMB_CHECKS, LATER_COMB_CHECKS = 2, 20, 8
+COMBED_FRAMES, FIRST_COMB_CHECKS, LATER_COMB_CHECKS = 3, 20, 8
 
 
 class Straightener:

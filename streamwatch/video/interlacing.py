@@ -5,8 +5,9 @@ import cv2
 from streamwatch.arrays import Image
 
 TOOTH_CONTRAST = 10
-LEAST_TEETH = 12
-MARGIN = 3
+LEAST_TEETH = 100
+"""More than a striped shirt gives when its stripes happen to be one line high."""
+MARGIN = 4
 COLUMNS = 96
 
 
