@@ -89,7 +89,7 @@ def test_an_interrupted_replay_resumes_unless_something_has_changed(archive, exp
     assert resumed.stdout == expected and f"Resuming: {len(kept)} of 6 files" in resumed.stderr
     assert not list((tmp_path / "kept").glob("*.replayed"))
     stricter = replay("--resume", tmp_path / "copy", "--false-alert-rate", 1e-9, footage="week/0_20260301_140500.mp4")
-    assert streamwatch(*stricter, cwd=archive).stdout == ""
+    assert "Resuming" not in streamwatch(*stricter, cwd=archive).stderr
     assert (
         "nothing of strangers"
         in streamwatch(*replay("--resume", tmp_path, "--all-tracks"), cwd=archive, status=2).stderr

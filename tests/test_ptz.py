@@ -21,7 +21,8 @@ from streamwatch.ptz.geometry import Calibration, Sight, Window
 from streamwatch.ptz.joining import EYE_DISTANCE_METRES, Spot, join
 from streamwatch.ptz.mount import HOME, Goal
 from streamwatch.ptz.survey import by_hand
-from streamwatch.replay.results import Keep, result_of
+from streamwatch.replay.judging import result_of
+from streamwatch.replay.results import Keep
 from streamwatch.simulation import dome, orl, samples
 from streamwatch.simulation.cameras import MASTER
 from streamwatch.simulation.corridor import EYE_HEIGHT, Walker

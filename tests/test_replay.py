@@ -69,13 +69,15 @@ def test_an_unreadable_file_gets_one_line_and_the_others_still_run(short, tmp_pa
         "--json",
         cwd=tmp_path,
         status=2,
-        env={"TZ": "UTC-2"},
+        env=os.environ | {"TZ": "UTC-2"},
     )
     assert [(alert["source"], alert["seen_at"]) for alert in json_lines(done)] == [
         ("week/a.mp4", None),
         ("week/monday/door_20260301_140500.MP4", "2026-03-01T12:05:00.000+00:00"),
     ]
-    assert done.stderr.splitlines()[:2] == [
+    assert done.stderr.splitlines()[:4] == [
+        "Looking for 4 people, from 4 photos: subject-05 (1), subject-10 (1), subject-21 (1), subject-30 (1).",
+        "Skipped 1 as hidden or not video: week/notes.txt",
         "week/broken.mp4: not a video in a known format",
         "gone.mp4: No such file or directory",
     ]
@@ -87,12 +89,12 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(short, tmp_path):
     (tmp_path / "<i>.mp4").touch()
     arguments = short, tmp_path / "<i>.mp4", "--gallery", tmp_path / "people", "--method", "s2r2"
     done = streamwatch("replay", *arguments, "--report", tmp_path / "report.html", status=2)
-    assert r"<b>[red]Zoë \x1b[2J& Co" in done.stdout
+    assert "<b>[red]Zoë [2J& Co" in done.stdout
     page = (tmp_path / "report.html").read_text()
     assert "&lt;b&gt;[red]Zoë" in page and "&lt;i&gt;.mp4: the file is empty" in page
     assert "<b>" not in page and "<i>" not in page
     assert all(target.startswith(("data:image/jpeg", "#")) for target in re.findall(r'(?:src|href)="([^"]*)"', page))
-    assert "Enrolled photo" in page and "Reconstruction: computed, not a camera picture" in page
+    assert "Photo searched for" in page and "Reconstruction: computed, not a camera picture" in page
 
 
 def test_the_annotated_video_marks_the_match(short, tmp_path):
@@ -113,10 +115,13 @@ def test_the_annotated_video_marks_the_match(short, tmp_path):
     [
         (["--false-alert-rate", "5"], "--false-alert-rate must be"),
         (["--false-alert-rate", "nan"], "--false-alert-rate must be"),
-        (["--start-time", "01/02/2026"], "not a date and time"),
+        (["--start-time", "01/02/2026"], "ambiguous"),
         (["--video", CLIP], "would overwrite"),
         (["--report", "/no/such/folder/report.html"], "cannot be written"),
         (["--report", GALLERY], "not a file"),
+        (["--photo", CLIP], "give one of them"),
+        (["--clips", CLIP], "is a file, not a folder"),
+        (["--best", "3", "--resume", "kept"], "nothing of strangers"),
         (["--method", "magic"], "magic"),
         (["--model", CLIP], "not a streamwatch model"),
         (["--encoder", CLIP], "not an ONNX face encoder"),

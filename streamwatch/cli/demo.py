@@ -7,7 +7,7 @@ import typer
 
 from streamwatch.cli import options
 from streamwatch.cli.findings import conclude, print_json
-from streamwatch.cli.replay import AllTracks, Report, Video, check_outputs, replay, sought_people
+from streamwatch.cli.replay import AllTracks, Report, Video, check_outputs, replay
 from streamwatch.cli.terminal import counted, log_to_terminal, say, warn
 from streamwatch.errors import InputError
 
@@ -49,16 +49,17 @@ def _serve(method: str) -> None:
 
 
 def _pair(method: str | None, as_json: bool, all_tracks: bool, report: Path | None) -> None:
-    from streamwatch.matching.recogniser import Recogniser
+    from streamwatch.api import Result, Searcher
     from streamwatch.outputs import REPORT
-    from streamwatch.replay.results import Keep, result_of
+    from streamwatch.replay.judging import result_of
+    from streamwatch.replay.results import Keep
     from streamwatch.simulation import demo, samples
 
     check_outputs([(report, REPORT)], [])
     warn("A wide camera sees faces with 4 to 6 px between the eyes, and steers a simulated PTZ camera over ONVIF.")
     settings = options.settings(None, method=method)
-    recogniser = Recogniser(settings.matching)
-    sought = sought_people(samples.folder() / "gallery", settings, recogniser)
+    searcher = Searcher(gallery=samples.folder() / "gallery", config=settings, warn=warn)
+    recogniser, sought = searcher.recogniser, searcher.sought
     filmed, search = demo.film(), recogniser.search(sought.gallery)
     alone, paired = (
         result_of(Path("hall"), demo.SECONDS, tracklets, recogniser.matcher(search), Keep(pictures=True, tracks=True))
@@ -66,7 +67,10 @@ def _pair(method: str | None, as_json: bool, all_tracks: bool, report: Path | No
     )
     if as_json:
         print_json(paired, all_tracks)
-    conclude([paired], sought, settings.matching, as_json, all_tracks, report)
+    result = Result([paired], sought, settings.matching)
+    conclude(result, as_json, all_tracks)
+    if report:
+        result.write_report(report)
     (warn if as_json else say)(
         f"The slave got {filmed.tally.won} of {filmed.tally.won + filmed.tally.lost} walkers. "
         f"The master alone would have raised {counted(len(alone.alerts), 'alert')}."

@@ -1,26 +1,24 @@
 """`replay`."""
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from streamwatch.cli import options
-from streamwatch.cli.findings import conclude, print_json
-from streamwatch.cli.terminal import counted, progress_bar, warn
+from streamwatch.cli.findings import conclude, print_json, print_sought
+from streamwatch.cli.terminal import counted, progress_bar, say, warn
 from streamwatch.errors import InputError
 
 if TYPE_CHECKING:
+    from streamwatch.api import Searcher
     from streamwatch.config import Config
-    from streamwatch.config.cameras import Framing
-    from streamwatch.matching.recogniser import Recogniser
     from streamwatch.outputs import Output
-    from streamwatch.replay.results import FileResult, Keep
-    from streamwatch.watchlist.from_folder import Sought
+    from streamwatch.replay.results import FileResult
+    from streamwatch.store.database import Store
 
-Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page with the pictures side by side.")]
+Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page to hand over, with the pictures.")]
 Video = Annotated[Path | None, typer.Option(metavar="FILE.mp4", help="Write the footage with the verdicts drawn in.")]
 AllTracks = Annotated[bool, typer.Option("--all-tracks", help="List every finished track, not only the alerts.")]
 
@@ -34,8 +32,18 @@ def replay(
     all_tracks: AllTracks = False,
     report: Report = None,
     video: Video = None,
+    photo: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE[:N]", help="A photo of the one person sought, or its Nth face. Give it for each."),
+    ] = None,
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="What to call that person.")] = None,
+    best: Annotated[
+        int | None,
+        typer.Option(min=1, max=1000, metavar="N", help="List each person's N strongest tracks, however weak."),
+    ] = None,
+    clips: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a short video around each lead.")] = None,
     start_time: Annotated[
-        str | None, typer.Option(metavar="TIME", help='When the file begins, such as "2026-03-01 14:05:00".')
+        str | None, typer.Option(metavar="TIME", help='When the footage begins, such as "2026-03-01 14:05:00".')
     ] = None,
     rotate: Annotated[
         int | None, typer.Option(metavar="DEGREES", help="Turn the picture clockwise.  [default: as the faces show]")
@@ -54,101 +62,109 @@ def replay(
     encoder: options.EncoderName = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Look for enrolled people in recorded footage."""
-    from streamwatch.matching.recogniser import Recogniser
+    """Look for a person, or several, in recorded footage."""
     from streamwatch.outputs import REPORT, VIDEO
-    from streamwatch.replay.inputs import footage_in
+    from streamwatch.replay.inputs import footage_in, parse_framing, parse_start
     from streamwatch.replay.results import Keep
 
     settings = options.settings(config, method=method, false_alert_rate=false_alert_rate, model=model, encoder=encoder)
-    framing = _parse_framing(rotate, aspect)
-    files = footage_in(footage, warn)
-    started = _parse_start(start_time, files)
+    framing, started = parse_framing(rotate, aspect), parse_start(start_time)
+    if photo and gallery:
+        raise InputError("--photo is for one person and --gallery for a folder of people; give one of them")
+    if store and (gallery or photo):
+        raise InputError(
+            f"--store keeps alerts of enrolled people, so it cannot go with --{'photo' if photo else 'gallery'}"
+        )
+    if resume and (all_tracks or video or best):
+        raise InputError("--resume keeps nothing of strangers, so it cannot go with --all-tracks, --video or --best")
+    if best and all_tracks:
+        raise InputError("--best lists a few tracks and --all-tracks every one; give one of them")
+    if cluster:
+        options.require_extra("cluster", "distributed")
+    skipped: list[str] = []
+    files = _without_clips(footage_in(footage, skipped.append), clips)
     check_outputs([(report, REPORT), (video, VIDEO)], files)
-    if store and gallery:
-        raise InputError("--store keeps alerts of enrolled people, so it cannot go with --gallery")
-    if resume and (all_tracks or video):
-        raise InputError("--resume keeps nothing of strangers, so it cannot go with --all-tracks or --video")
-    recogniser = Recogniser(settings.matching, settings.speed.provider)
-    sought = sought_people(gallery, settings, recogniser)
-    keep = Keep(pictures=bool(report) or store, tracks=all_tracks or bool(video), trails=bool(video))
-    results, opened = [], options.store(config) if store else None
-    for result in replayed(files, settings, recogniser, sought, keep, cluster, resume, framing):
-        result.started = started or result.started
-        results.append(result)
-        if opened:
-            from streamwatch.replay.storing import store_alerts
+    searcher = _searcher(photo, name, gallery, settings)
+    opened = options.store(config) if store else None
+    if store and not started:
+        from streamwatch.replay.storing import check_start_times
 
-            store_alerts(opened, result)
-        if as_json:
-            print_json(result, all_tracks)
-    conclude(results, sought, settings.matching, as_json, all_tracks, report)
-    if video and (readable := [result for result in results if not result.error]):
+        check_start_times(files)
+    print_sought(searcher.sought)
+    keep = Keep(
+        pictures=store or bool((report or clips) and not best),
+        best=best or 0,
+        illustrations=bool(report or clips or store),
+        tracks=all_tracks or bool(video),
+        trails=bool(video),
+    )
+    unstored: list[FileResult] = []
+    on_file = partial(_hand_on, opened, unstored, as_json and not best, all_tracks)
+    with progress_bar(f"Replaying {counted(len(files), 'file')}", 1) as on_progress:
+        result = searcher.replay(files, keep, started, framing, skipped, cluster, resume, on_file, on_progress)
+    conclude(result, as_json, all_tracks)
+    written = result.write_clips(clips) if clips else []
+    if clips:
+        (warn if as_json else say)(f"Wrote {counted(len(set(written) - {None}), 'clip')} to {clips}.")
+    if None in written:
+        warn(f"{counted(written.count(None), 'clip')} could not be cut, as the footage has changed or is gone.")
+    if report:
+        result.write_report(report, written)
+    if video and (readable := [file for file in result.files if not file.error]):
         from streamwatch.replay.annotate import write_annotated
 
         write_annotated(video, readable, framing)
-    if sought.missing or any(result.incomplete for result in results):
+    if searcher.sought.missing or unstored or None in written or not result.coverage.complete:
         raise typer.Exit(2)
 
 
-def sought_people(gallery: Path | None, settings: "Config", recogniser: "Recogniser") -> "Sought":
-    if gallery is None:
-        from streamwatch.watchlist.from_store import from_store
+def _searcher(photos: list[Path] | None, name: str | None, gallery: Path | None, settings: "Config") -> "Searcher":
+    import shlex
 
-        return from_store(settings, recogniser.encoders)
-    from streamwatch.watchlist.from_folder import from_folder
+    from streamwatch.api import Searcher, SeveralFaces
+    from streamwatch.files import save_picture
 
-    return from_folder(gallery, recogniser.encoders, warn)
+    try:
+        return Searcher(photos or None, name=name, gallery=gallery, config=settings, warn=warn)
+    except SeveralFaces as group:
+        assert group.path
+        sheet = Path(f"{group.path.stem}-faces.jpg")
+        try:
+            save_picture(sheet, group.sheet)
+            numbers = f"They are numbered in {sheet}"
+        except InputError as error:
+            numbers = f"They count from the left, and a sheet of them was not saved ({error})"
+        choice = shlex.quote(f"{group.path}:2")
+        raise InputError(
+            f"{group.path}: shows {group.count} faces. {numbers}; choose one, as in --photo {choice}"
+        ) from None
 
 
-def replayed(
-    files: list[Path],
-    settings: "Config",
-    recogniser: "Recogniser",
-    sought: "Sought",
-    keep: "Keep",
-    cluster: str | None = None,
-    resume: Path | None = None,
-    framing: "Framing | None" = None,
-) -> "Iterator[FileResult]":
-    from streamwatch.config.cameras import Framing
-    from streamwatch.replay.archive import Job, replay_here
-    from streamwatch.replay.resuming import Journal
-    from streamwatch.video.decoding import hardware
+def _hand_on(
+    store: "Store | None", unstored: "list[FileResult]", as_json: bool, all_tracks: bool, file: "FileResult"
+) -> None:
+    if store:
+        from streamwatch.replay.storing import store_alerts
 
-    job = Job(
-        settings.matching,
-        settings.speed,
-        sought.gallery,
-        keep,
-        recogniser.fingerprint,
-        framing or Framing(),
-        settings.visits,
-    )
-    if cluster:
-        options.require_extra("cluster", "distributed")
-    else:
-        hardware(settings.speed.hardware_decoder)
+        try:
+            store_alerts(store, file)
+        except InputError as error:
+            warn(str(error))
+            unstored.append(file)
+    if as_json:
+        print_json(file, all_tracks)
 
-    def fresh(left: Sequence[Path]) -> "Iterator[FileResult]":
-        if len(left) < len(files):
-            warn(f"Resuming: {len(files) - len(left)} of {counted(len(files), 'file')} are done already.")
-        with progress_bar(f"Replaying {counted(len(left), 'file')}", len(left)) as on_progress:
-            if cluster:
-                from streamwatch.replay.cluster import replay_on
 
-                yield from replay_on(cluster, left, job, on_progress)
-            else:
-                yield from replay_here(left, job, recogniser, on_progress)
+def _without_clips(files: list[Path], folder: Path | None) -> list[Path]:
+    """An earlier run's clips may lie among the footage."""
+    from streamwatch.outputs import VIDEO
+    from streamwatch.replay.clips import prepare_folder
 
-    journal, unread = resume and Journal(resume, job), False
-    for result in journal.resume(files, fresh) if journal else fresh(files):
-        for remark in *result.problems, *result.assumed:
-            warn(f"{result.source}: {remark}")
-        unread |= bool(result.error)
-        yield result
-    if journal and not unread:
-        journal.clear()
+    if folder is None:
+        return files
+    prepare_folder(folder)
+    inside = {file for file in files if file.parent.resolve() == folder.resolve() and file.is_file()}
+    return [file for file in files if file not in inside or not VIDEO.recognises(file)] or files
 
 
 def check_outputs(outputs: "list[tuple[Path | None, Output]]", footage: list[Path]) -> None:
@@ -163,25 +179,3 @@ def check_outputs(outputs: "list[tuple[Path | None, Output]]", footage: list[Pat
             raise InputError(f"{output}: would overwrite the footage or another output; choose another name")
         taken.add(output.resolve())
         check_writable(output, kind)
-
-
-def _parse_start(text: str | None, files: list[Path]) -> datetime | None:
-    if text is None:
-        return None
-    if len(files) > 1:
-        raise InputError(f"--start-time fits one file, and there are {len(files)}")
-    try:
-        return datetime.fromisoformat(text.strip()).astimezone()
-    except ValueError:
-        raise InputError(f'--start-time: "{text}" is not a date and time such as "2026-03-01 14:05:00"') from None
-
-
-def _parse_framing(rotate: int | None, aspect: str | None) -> "Framing":
-    from streamwatch.config.cameras import Framing
-
-    if rotate is not None and rotate % 90:
-        raise InputError("--rotate must be 0, 90, 180 or 270")
-    try:
-        return Framing(rotate=rotate and rotate % 360, aspect=aspect)  # type: ignore[arg-type]
-    except ValueError as error:
-        raise InputError(f"--{error}") from None

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from streamwatch.cli import options
-from streamwatch.cli.replay import check_outputs, replayed, sought_people
-from streamwatch.cli.terminal import say, warn
+from streamwatch.cli.replay import check_outputs
+from streamwatch.cli.terminal import counted, progress_bar, say, warn
 from streamwatch.errors import InputError
 
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write the model.")]
@@ -61,8 +61,8 @@ def calibrate(
     import numpy as np
     from msgspec.structs import replace
 
+    from streamwatch.api import Searcher
     from streamwatch.matching.model_file import save
-    from streamwatch.matching.recogniser import Recogniser
     from streamwatch.outputs import MODEL
     from streamwatch.replay.inputs import footage_in
     from streamwatch.replay.results import Keep
@@ -71,9 +71,10 @@ def calibrate(
     settings = options.settings(config, method=method, false_alert_rate=false_alert_rate, model=model, encoder=encoder)
     matching, files = settings.matching, footage_in(footage, warn)
     check_outputs([(output, MODEL)], files)
-    recogniser = Recogniser(matching, settings.speed.provider)
-    sought = sought_people(gallery, settings, recogniser)
-    results = list(replayed(files, settings, recogniser, sought, Keep(stranger_scores=True)))
+    searcher = Searcher(gallery=gallery, config=settings, warn=warn)
+    recogniser, sought = searcher.recogniser, searcher.sought
+    with progress_bar(f"Replaying {counted(len(files), 'file')}", 1) as on_progress:
+        results = searcher.replay(files, Keep(stranger_scores=True), on_progress=on_progress).files
     matches = sum(result.counts["match"] for result in results)
     fit = fit_site(
         np.concatenate([result.stranger_scores for result in results]),

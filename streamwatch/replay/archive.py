@@ -22,8 +22,9 @@ from streamwatch.machine import ONE_THREAD, cores
 from streamwatch.matching.recogniser import Recogniser
 from streamwatch.matching.search import Gallery
 from streamwatch.replay.one_file import Replayer
-from streamwatch.replay.pieces import Piece, PieceResult, cut_up, joined, whole
+from streamwatch.replay.pieces import Joining, Piece, PieceResult, cut_up, whole
 from streamwatch.replay.results import FileResult, Keep
+from streamwatch.replay.tally import Grouping
 from streamwatch.replay.tracking import Progress
 
 CRASHED = "the decoder crashed or ran out of memory"
@@ -59,11 +60,40 @@ class Job:
         _replayers.pop(self.token, None)
 
 
+class _Begun:
+    """A file whose pieces are in the pool. Each is let go as soon as it and those before it are done."""
+
+    def __init__(self, path: Path, job: Job, pool: Executor) -> None:
+        self._path, self._job, self._pool = path, job, pool
+        self._joining = Joining(path, job.keep, Grouping.for_gallery(len(job.gallery.names), job.visits))
+        self.tasks: deque[Future[PieceResult | list[Piece]]] = deque([pool.submit(_begin, job.token, whole(path))])
+        self._pieces, self._crashed = 1, False
+
+    def collect(self, crashes: tuple[type[Exception], ...]) -> None:
+        while self.tasks and self.tasks[0].done():
+            try:
+                outcome = self.tasks.popleft().result()
+            except crashes:
+                self._crashed = True
+                continue
+            if isinstance(outcome, list):
+                self.tasks.extend(self._pool.submit(_replay, self._job.token, piece) for piece in outcome)
+                self._pieces = len(outcome)
+            elif not self._crashed:
+                self._joining.add(outcome)
+
+    @property
+    def progress(self) -> float:
+        return 1 - sum(not task.done() for task in self.tasks) / self._pieces
+
+    def result(self) -> FileResult:
+        return FileResult(self._path, error=CRASHED) if self._crashed else self._joining.result()
+
+
 def replay_here(files: Sequence[Path], job: Job, recogniser: Recogniser, on_progress: Progress) -> Iterator[FileResult]:
     """`on_progress` is told how many files' worth is done."""
     if len(files) == 1 and (len(pieces := cut_up(whole(files[0]))) == 1 or cores() == 1):
-        replayer = job.replayer(recogniser)
-        yield joined([replayer.replay_piece(piece, on_progress) for piece in pieces], job.keep, job.visits)
+        yield job.replayer(recogniser).replay_pieces(pieces, on_progress)
         return
     done, alone = 0, False
     while done < len(files):
@@ -94,33 +124,23 @@ def share_out(
 ) -> Iterator[FileResult]:
     """`job` must be installed in the pool's processes. `crashes` are the errors that cost only their own file."""
     waiting, done = deque(files), 0
-    begun: deque[tuple[Path, list[Future[PieceResult | list[Piece]]]]] = deque()
+    begun: deque[_Begun] = deque()
     while waiting or begun:
-        for _, tasks in begun:
-            if tasks[0].done() and not tasks[0].exception() and isinstance(pieces := tasks[0].result(), list):
-                tasks[:] = [pool.submit(_replay, job.token, piece) for piece in pieces]
-        while begun and all(task.done() for task in begun[0][1]) and not _is_plan(begun[0][1][0]):
-            path, tasks = begun.popleft()
-            try:
-                finished = [each for task in tasks if isinstance(each := task.result(), PieceResult)]
-                yield joined(finished, job.keep, job.visits)
-            except crashes:
-                yield FileResult(path, error=CRASHED)
+        for file in begun:
+            file.collect(crashes)
+        while begun and not begun[0].tasks:
+            yield begun.popleft().result()
             done += 1
-        running = [task for _, tasks in begun for task in tasks if not task.done()]
+        running = [task for file in begun for task in file.tasks if not task.done()]
         while waiting and len(running) < 2 * processes and len(begun) < FILES_AHEAD * processes:
-            running.append(pool.submit(_begin, job.token, whole(waiting[0])))
-            begun.append((waiting.popleft(), running[-1:]))
-        on_progress(done + sum(sum(task.done() for task in tasks) / len(tasks) for _, tasks in begun))
+            begun.append(_Begun(waiting.popleft(), job, pool))
+            running += begun[-1].tasks
+        on_progress(done + sum(file.progress for file in begun))
         wait(running, 0.2, FIRST_COMPLETED)
 
 
 def _beyond(done: int, on_progress: Progress, more: float) -> None:
     on_progress(done + more)
-
-
-def _is_plan(task: Future[PieceResult | list[Piece]]) -> bool:
-    return not task.exception() and isinstance(task.result(), list)
 
 
 def _start(job: Job, parent: int) -> None:

@@ -1,10 +1,13 @@
-"""Finds the video among the files and folders that were named."""
+"""Finds the video among the files and folders that were named, and reads what the user says of it."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from pathlib import Path
 
+from streamwatch.config.cameras import Framing
 from streamwatch.errors import InputError
 from streamwatch.faces.folders import as_typed, is_out_of_reach, walk
+from streamwatch.times import parse_time
 from streamwatch.video.footage import Footage
 
 VIDEO_SUFFIXES = frozenset(
@@ -31,6 +34,25 @@ def footage_in(paths: Sequence[Path], warn: Callable[[str], None]) -> list[Path]
         more = f", and {len(skipped) - len(largest)} smaller" * (len(skipped) > len(largest))
         warn(f"Skipped {len(skipped)} as hidden or not video: {', '.join(map(as_typed, largest))}{more}")
     return list(found.values())
+
+
+def parse_start(given: datetime | str | None) -> datetime | None:
+    """In local time, unless it has a zone."""
+    if not isinstance(given, str):
+        return given and given.astimezone()
+    try:
+        return datetime.fromtimestamp(parse_time(given)).astimezone()
+    except InputError as error:
+        raise InputError(f"--start-time: {error}") from None
+
+
+def parse_framing(rotate: int | None, aspect: str | None) -> Framing:
+    if rotate is not None and rotate % 90:
+        raise InputError("--rotate must be 0, 90, 180 or 270")
+    try:
+        return Framing(rotate=rotate and rotate % 360, aspect=aspect)  # type: ignore[arg-type]
+    except ValueError as error:
+        raise InputError(f"--{error}") from None
 
 
 def _may_be_video(path: Path) -> bool:

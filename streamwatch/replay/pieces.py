@@ -6,20 +6,22 @@ A piece follows its own tracks on past its end. The next piece finds those faces
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
-from streamwatch.alerts import visits
-from streamwatch.config import Visits
 from streamwatch.errors import InputError
 from streamwatch.faces.detector import overlaps
+from streamwatch.replay.chance import Compared
+from streamwatch.replay.ranking import Illustration, Ranked
 from streamwatch.replay.results import FileResult, Finished, Keep, in_track
+from streamwatch.replay.tally import Grouping, Tally
+from streamwatch.verdict import Verdict
 from streamwatch.video.footage import Cut, Footage, Gap
 
 PIECE_SECONDS = 60
@@ -77,37 +79,75 @@ def _between(cuts: list[Cut], track: Piece) -> list[Piece]:
     return [Piece(track.path, track.location, since, until, track.video_track) for since, until in spans]
 
 
-def joined(pieces: Sequence[PieceResult], keep: Keep, timing: Visits | None = None) -> FileResult:
-    readable = [each for each in pieces if each.piece.since is None and not each.body.error]
-    if len(pieces) == 1 or not readable:
-        return pieces[0].body
-    first, repository, offset = readable[0].body, visits.AlertsInMemory(timing=timing), 0
-    result = FileResult(first.path, started=first.started, times_estimated=first.times_estimated)
-    result.video_tracks = [each.piece.video_track for each in readable if each.piece.video_track]
-    matches = []
-    for before, each in pairwise([pieces[0], *pieces]):
-        body, (since, until, video_track) = each.body, (each.piece.since, each.piece.until, each.piece.video_track)
-        found = [alert.best for alert in body.alerts]
+class Joining:
+    """Takes a file's pieces in order, and holds no more of each than the whole result needs."""
+
+    def __init__(self, path: Path, keep: Keep, grouping: Grouping) -> None:
+        self._tally = Tally(FileResult(path), keep, grouping)
+        self._first: FileResult | None = None
+        self._pieces = self._offset = 0
+        self._readable = False
+        self._overrun: list[array[float]] = []
+
+    def add(self, each: PieceResult) -> None:
+        tally, result, body = self._tally, self._tally.result, each.body
+        since, until, video_track = each.piece.since, each.piece.until, each.piece.video_track
         for track in each.opening:
-            if not any(_same_face(track.trail, trail) for trail in before.overrun):
-                body.count(track, keep)
-                found += [verdict for verdict in track.verdicts if verdict.person]
-        matches += [replace(verdict, track=verdict.track + offset) for verdict in found]
-        result.tracks += [replace(verdict, track=verdict.track + offset) for verdict in body.tracks]
-        result.trails |= {track + offset: trail for track, trail in body.trails.items()}
+            if not any(_same_face(track.trail, trail) for trail in self._overrun):
+                tally.add(self._renumbered_track(track))
+        shown = [alert.best for alert in body.alerts]
+        tally.add_matches(map(self._renumbered, shown), self._rekeyed(body.illustrations, shown))
+        tally.ranking.add(map(self._renumbered_entry, body.ranked))
+        result.tracks += map(self._renumbered, body.tracks)
+        result.trails |= {track + self._offset: trail for track, trail in body.trails.items()}
         result.counts = {outcome: count + body.counts[outcome] for outcome, count in result.counts.items()}
+        result.sizes = dict(Counter(result.sizes) + Counter(body.sizes))
+        result.too_poor_sizes = dict(Counter(result.too_poor_sizes) + Counter(body.too_poor_sizes))
+        result.compared = Compared.together(result.compared, body.compared)
         result.stranger_scores += body.stranger_scores
         result.assumed += [said for said in body.assumed if said not in result.assumed]
         if body.error and since:
             body.gaps = [Gap(since.time, min(until, since.time + PIECE_SECONDS), "damaged", video_track)]
         elif body.error:
             result.unread_tracks.append(in_track(video_track, body.error))
+        elif since is None:
+            result.video_tracks += body.video_tracks
+            if not self._readable:
+                result.started, result.time_source, result.location = body.started, body.time_source, body.location
+                result.times_estimated, self._readable = body.times_estimated, True
         result.gaps += body.gaps
-        result.seconds, offset = max(result.seconds, body.seconds), offset + each.last_track
-    for match in sorted(matches, key=lambda match: match.start):
-        visits.record(match, repository)
-    result.close(repository)
-    return result
+        result.seconds = max(result.seconds, body.seconds)
+        self._first, self._pieces = self._first or body, self._pieces + 1
+        self._overrun, self._offset = each.overrun, self._offset + each.last_track
+
+    def result(self) -> FileResult:
+        assert self._first is not None
+        return self._tally.close() if self._pieces > 1 and self._readable else self._first
+
+    def _renumbered(self, verdict: Verdict) -> Verdict:
+        return replace(verdict, track=verdict.track + self._offset)
+
+    def _renumbered_entry(self, entry: Ranked) -> Ranked:
+        return entry._replace(verdict=self._renumbered(entry.verdict))
+
+    def _renumbered_track(self, track: Finished) -> Finished:
+        return track._replace(
+            verdicts=list(map(self._renumbered, track.verdicts)),
+            ranked=list(map(self._renumbered_entry, track.ranked)),
+            illustrations=self._rekeyed(track.illustrations, track.verdicts),
+        )
+
+    def _rekeyed(self, illustrations: dict[str, Illustration], verdicts: list[Verdict]) -> dict[str, Illustration]:
+        return {self._renumbered(each).key: illustrations[each.key] for each in verdicts if each.key in illustrations}
+
+
+def joined(pieces: Iterable[PieceResult], keep: Keep, grouping: Grouping | None = None) -> FileResult:
+    joining = None
+    for each in pieces:
+        joining = joining or Joining(each.piece.path, keep, grouping or Grouping())
+        joining.add(each)
+    assert joining is not None
+    return joining.result()
 
 
 def _same_face(first: "array[float]", second: "array[float]") -> bool:

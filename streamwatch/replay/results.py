@@ -1,32 +1,33 @@
 """What a replay finds in one file."""
 
 from array import array
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from msgspec.structs import replace
-
-from streamwatch.alerts.decision import decide
-from streamwatch.alerts.visits import AlertsInMemory
 from streamwatch.faces.folders import as_typed
-from streamwatch.matching.matcher import Matcher
+from streamwatch.replay.chance import Compared
+from streamwatch.replay.ranking import Illustration, Ranked
 from streamwatch.times import iso
-from streamwatch.tracklet import Tracklet
 from streamwatch.verdict import Alert, Verdict
 from streamwatch.video.footage import Gap
 
 LISTED_GAPS = 10
 VIDEO_TRACK = ", video track "
+TimeSource = Literal["given", "name", "metadata", "consecutive"]
 
 
 @dataclass(frozen=True)
 class Keep:
-    """What to keep besides the alerts. Each of these grows with the footage."""
+    """What to keep besides the alerts. `tracks`, `trails` and `stranger_scores` grow with the footage."""
 
     pictures: bool = False
+    """Of the alerts."""
+    best: int = 0
+    """How many of each person's strongest tracks, with their pictures."""
+    illustrations: bool = False
+    """For whatever has pictures."""
     tracks: bool = False
     trails: bool = False
     stranger_scores: bool = False
@@ -38,6 +39,10 @@ class Finished(NamedTuple):
     verdicts: list[Verdict]
     stranger_scores: list[float]
     trail: "array[float]"
+    compared: Compared
+    ranked: list[Ranked]
+    illustrations: dict[str, Illustration]
+    """By the verdicts' keys."""
 
 
 @dataclass
@@ -47,6 +52,9 @@ class FileResult:
     """Why the file could not be read at all."""
     seconds: float = 0
     started: datetime | None = None
+    time_source: TimeSource | None = None
+    location: Path | None = None
+    """The absolute path, if it is a file."""
     times_estimated: bool = False
     gaps: list[Gap] = field(default_factory=list)
     assumed: list[str] = field(default_factory=list)
@@ -56,28 +64,19 @@ class FileResult:
     unread_tracks: list[str] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=lambda: {"match": 0, "no_match": 0, "too_poor": 0})
+    sizes: dict[int, int] = field(default_factory=dict)
+    too_poor_sizes: dict[int, int] = field(default_factory=dict)
+    """How many tracks had each whole number of pixels between the eyes."""
+    compared: Compared = field(default_factory=Compared)
+    illustrations: dict[str, Illustration] = field(default_factory=dict)
+    """For each alert, when asked for, by the key of its best verdict."""
+    ranked: list[Ranked] = field(default_factory=list)
     tracks: list[Verdict] = field(default_factory=list)
     """Every finished track, when asked for."""
     trails: "dict[int, array[float]]" = field(default_factory=dict)
     """For each track, when asked for: time, x, y, width and height at each detection."""
     stranger_scores: "array[float]" = field(default_factory=lambda: array("f"))
     """When asked for: each stranger's best score."""
-
-    def count(self, track: Finished, keep: Keep) -> None:
-        """A track is listed once, unless it passed from one enrolled person to another."""
-        matches = {each.person: each for each in sorted(track.verdicts, key=lambda each: each.score) if each.person}
-        for verdict in list(matches.values()) or [max(track.verdicts, key=lambda each: each.eye_distance)]:
-            self.counts[verdict.verdict] += 1
-            if keep.tracks:
-                self.tracks.append(replace(verdict, views=()))
-            if keep.trails:
-                self.trails[verdict.track] = track.trail
-        if keep.stranger_scores:
-            self.stranger_scores.extend(track.stranger_scores)
-
-    def close(self, repository: AlertsInMemory) -> None:
-        self.alerts = repository.standing()
-        self.tracks.sort(key=lambda verdict: (verdict.start, verdict.track, verdict.part))
 
     @property
     def source(self) -> str:
@@ -110,7 +109,7 @@ class FileResult:
         return bool(self.error or self.unread_tracks) or any(gap.is_damage for gap in self.gaps)
 
     def time_of_day(self, seconds: float) -> datetime | None:
-        return self.started and self.started + timedelta(seconds=seconds)
+        return self.started and (self.started + timedelta(seconds=seconds)).astimezone()
 
     def span(self, verdict: Verdict) -> str:
         return f"{'~' * self.times_estimated}{position(verdict.start)}–{position(verdict.end)}"
@@ -119,18 +118,7 @@ class FileResult:
         seen = self.time_of_day(verdict.start)
         place = {"source": self.source, "video_track": self.video_track(verdict)} if self.video_tracks else {}
         times = {"seen_at": seen and iso(seen.timestamp()), "times_estimated": self.times_estimated}
-        return verdict.fields() | place | times
-
-
-def result_of(path: Path, seconds: float, tracklets: Iterable[Tracklet], matcher: Matcher, keep: Keep) -> FileResult:
-    """For tracklets that come from no file."""
-    result, repository = FileResult(path, seconds=seconds), AlertsInMemory()
-    for tracklet in tracklets:
-        verdicts = decide(tracklet, matcher, repository)
-        if tracklet.final:
-            result.count(Finished(verdicts, [], array("d")), keep)
-    result.close(repository)
-    return result
+        return verdict.fields() | place | times | {"time_source": self.time_source}
 
 
 def in_track(video_track: int | None, text: str) -> str:

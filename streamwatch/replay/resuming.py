@@ -11,7 +11,9 @@ from streamwatch.errors import InputError
 from streamwatch.files import write_atomically
 from streamwatch.outputs import PROGRESS
 from streamwatch.replay.archive import Job
-from streamwatch.replay.results import FileResult
+from streamwatch.replay.chance import Compared
+from streamwatch.replay.ranking import Illustration
+from streamwatch.replay.results import FileResult, TimeSource
 from streamwatch.verdict import Alert
 from streamwatch.video.footage import Gap
 
@@ -21,13 +23,18 @@ SUFFIX = ".replayed"
 class _Kept(msgspec.Struct):
     seconds: float
     started: datetime | None
+    time_source: TimeSource | None
     times_estimated: bool
     gaps: list[Gap]
     assumed: list[str]
     unread_tracks: list[str]
     video_tracks: list[int]
     alerts: list[Alert]
+    illustrations: dict[str, Illustration]
     counts: dict[str, int]
+    sizes: dict[int, int]
+    too_poor_sizes: dict[int, int]
+    compared: Compared
 
 
 class Journal:
@@ -84,7 +91,7 @@ def _read(path: Path, entry: Path) -> FileResult | None:
     except (FileNotFoundError, msgspec.DecodeError):
         return None
     kept.started = kept.started and kept.started.astimezone()
-    return FileResult(path, **msgspec.structs.asdict(kept))
+    return FileResult(path, location=path.absolute(), **msgspec.structs.asdict(kept))
 
 
 def _digest(*values: object) -> str:

@@ -14,10 +14,12 @@ from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
 from streamwatch.replay.clock import start_time
 from streamwatch.replay.pieces import LONGEST_OVERRUN, SEAM_SECONDS, Piece
-from streamwatch.replay.results import FileResult, in_track
+from streamwatch.replay.results import FileResult, Keep, in_track
+from streamwatch.tracking.moments import Moments
 from streamwatch.tracking.straightening import Straightener
 from streamwatch.tracking.worker import FOLLOW_INTERVAL, SEARCH_INTERVALS, Worker
 from streamwatch.tracklet import Tracklet
+from streamwatch.verdict import Verdict
 from streamwatch.video.footage import Footage
 from streamwatch.video.frame import Frame
 
@@ -45,19 +47,28 @@ class PieceTracking:
         self.matched = False
         """Set this once someone has matched: the picture was then right, up to there."""
         self.trails: dict[int, array[float]] = {}
+        self._moments = Moments(finder)
 
-    def tracklets(self, result: FileResult, all_trails: bool, on_progress: Progress) -> Iterator[Tracklet]:
+    def scene(self, verdict: Verdict) -> bytes | None:
+        """For the tracklet that was given last."""
+        return self._moments.scene(verdict.track, [view.time * self._pace for view in verdict.views])
+
+    def tracklets(self, result: FileResult, keep: Keep, on_progress: Progress) -> Iterator[Tracklet]:
         """Also notes in `result` what was covered."""
         piece, pace, durations = self._piece, self._pace, []
         self.again, self.matched, self.trails = False, False, {}
         source = result.source_of(piece.video_track)
         worker = Worker(source, self._finder, self._aligner, until=piece.until * pace, straightener=self._straightener)
+        self._moments = Moments(self._finder)
+        worker.moments = self._moments if keep.illustrations else None
         if pace > 1:
             worker.search_intervals = SEARCH_INTERVALS[0], SEARCH_INTERVALS[0]
-        for tracklet in self._followed(worker, result, all_trails, on_progress):
+        for tracklet in self._followed(worker, result, keep.trails or keep.illustrations, on_progress):
             if tracklet.final and max(view.confidence for view in tracklet.views) >= CLEAR_VIEW:
                 durations.append(tracklet.end - tracklet.start)
             yield tracklet if pace == 1 else _faster(tracklet, pace)
+            if tracklet.final:
+                self._moments.forget(tracklet.track)
         said = self._straightener.assumptions + [TIME_LAPSE] * (pace > 1)
         result.assumed = [in_track(piece.video_track, each) for each in said]
         fleeting = durations and np.quantile(durations, FLEETING_SHARE) < FLEETING_SECONDS
@@ -87,6 +98,10 @@ class PieceTracking:
                                 box = worker.frame.as_shown(track.face.box)
                                 self.trails.setdefault(track.id, array("d")).extend([time, *box])
                         yield from tracklets
+                        # A flicker ends without a tracklet.
+                        self.trails = {
+                            each.id: self.trails[each.id] for each in worker.tracks if each.id in self.trails
+                        }
                     corrected = self._straightener.corrections > corrections
                     if corrected and not self.matched and self._fresh_starts < MOST_FRESH_STARTS:
                         self.again, self._fresh_starts = True, self._fresh_starts + 1
@@ -99,7 +114,9 @@ class PieceTracking:
             gaps = (gap for gap in footage.gaps if gap.start < piece.until - 1e-3)
             result.gaps = [changed(gap, video_track=piece.video_track) for gap in gaps]
             result.video_tracks = [piece.video_track] if piece.video_track else []
-            result.started = start_time(piece.location, footage.recorded)
+            result.location, result.started = piece.location, start_time(piece.location, footage.recorded)
+            if result.started:
+                result.time_source = "name" if start_time(piece.location, None) else "metadata"
         yield from worker.finish()
 
 

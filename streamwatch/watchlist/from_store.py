@@ -7,9 +7,8 @@ from streamwatch.errors import InputError, NotFound
 from streamwatch.faces.encoders import Encoders
 from streamwatch.store import people
 from streamwatch.store.database import Store
-from streamwatch.tracklet import View
-from streamwatch.watchlist.from_folder import Sought
 from streamwatch.watchlist.gallery import load_gallery
+from streamwatch.watchlist.sought import Sought, SoughtPhoto
 
 
 def from_store(config: Config, encoders: Encoders) -> Sought:
@@ -23,8 +22,12 @@ def from_store(config: Config, encoders: Encoders) -> Sought:
     if not gallery.names:
         raise nobody
 
-    def photo_of(name: str) -> View:
+    def photos_of(name: str) -> list[SoughtPhoto]:
         with store.reading() as connection:
-            return people.first_photo(connection, name)
+            person = people.matched_as(connection, name)  # They may have been renamed or erased since.
+            own = people.photo_ids(connection, [person.id])[person.id] if person else {}
+            views = people.photos_by_id(connection, [photo for photo, used in own.items() if used])
+        return [SoughtPhoto("Enrolled photo", view) for _, view in sorted(views.items())]
 
-    return Sought(gallery, photo_of)
+    with store.reading() as connection:
+        return Sought(gallery, photos_of, len(people.templates(connection, time.time())))
