@@ -3,8 +3,7 @@
 import re
 import socket
 import ssl
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from urllib.parse import quote, unquote, urlsplit
 
 import av
@@ -65,8 +64,7 @@ def address(camera: Camera) -> str:
     return scheme.lower() + separator + credentials + rest
 
 
-@contextmanager
-def opened(camera: Camera, speed: Speed) -> Iterator[av.container.InputContainer]:
+def opened(camera: Camera, speed: Speed) -> av.container.InputContainer:
     options = {"analyzeduration": "100000"}  # Probing for longer would only delay the first frame.
     arguments = {"timeout": (OPEN_SECONDS, READ_SECONDS), "hwaccel": hardware(speed.hardware_decoder)}
     with ExitStack() as held:
@@ -87,8 +85,7 @@ def opened(camera: Camera, speed: Speed) -> Iterator[av.container.InputContainer
                 # FFmpeg refuses parts whose type has a charset. As bare JPEG, the parts' headers are passed over.
                 container.close()
                 container = open_video(address(camera), options, format="mjpeg", **arguments)
-        with container:
-            yield container
+    return container
 
 
 def _host_and_port(camera: Camera) -> tuple[str, int]:
