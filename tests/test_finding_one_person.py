@@ -16,6 +16,7 @@ from servers import wait_for
 from support import DATA, GALLERY, clip, json_lines, needs_data, streamwatch, verdict, walker
 
 from streamwatch import InputError, Photo, Searcher, SeveralFaces
+from streamwatch.cli.findings import conclude
 from streamwatch.replay.chance import Compared
 from streamwatch.replay.coverage import Coverage
 from streamwatch.replay.inputs import footage_in
@@ -41,9 +42,9 @@ PHOTO = GALLERY / "subject-05.jpg"
 
 @pytest.fixture(scope="module")
 def door(tmp_path_factory):
-    """A stranger, the person sought, and another stranger."""
-    walkers = [walker(2, 0, 1), walker(5, 3, 4), walker(9, 6, 7)]
-    return clip(tmp_path_factory.mktemp("footage") / "door #1.mp4", walkers, seconds=9)
+    """Two strangers, and then the person sought."""
+    walkers = [walker(2, 0, 1), walker(9, 0, 1, sideways=(0.5, 0.5)), walker(5, 3, 4)]
+    return clip(tmp_path_factory.mktemp("footage") / "door #1.mp4", walkers, seconds=7)
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +80,7 @@ def test_the_best_tracks_are_listed_whether_or_not_they_pass(handed_over):
 
 
 def test_the_report_plays_its_clips_and_reorders_its_leads_in_a_browser(handed_over, door, tmp_path):
-    leads, browser = json_lines(handed_over[0]), Browser("chromium", tmp_path)
+    browser = Browser("chromium", tmp_path)
     try:
         browser.open((handed_over[1] / "report.html").as_uri())
         lengths = "return [...document.querySelectorAll('video')].map((each) => each.videoWidth && each.duration)"
@@ -89,13 +90,12 @@ def test_the_report_plays_its_clips_and_reorders_its_leads_in_a_browser(handed_o
         assert browser.run("return [...document.images].every((each) => each.naturalWidth > 0)")
         assert len(browser.all("img[alt=Scene]")) == len(browser.all(".timeline a")) == 2
         [page] = browser.texts("body")
-        assert hashlib.sha256(door.read_bytes()).hexdigest() in page and "9 seconds of footage searched" in page
+        assert hashlib.sha256(door.read_bytes()).hexdigest() in page and "7 seconds of footage searched" in page
         assert "subject-05.jpg" in page and "b.png" in page and "by the start time that was given" in page
+        tops = "return [...document.querySelectorAll('article')].map((each) => each.offsetTop)"
+        by_strength = browser.run(tops)
         browser.run("document.querySelector('.by-time').click()")
-        tops = browser.run("return [...document.querySelectorAll('article')].map((each) => each.offsetTop)")
-        assert (tops[0] < tops[1]) == (leads[0]["start"] < leads[1]["start"])
-        orders = browser.run("return [...document.querySelectorAll('article')].map((e) => getComputedStyle(e).order)")
-        assert sorted(orders) == ["0", "1"]
+        assert by_strength[0] < by_strength[1] and browser.run(tops)[0] > browser.run(tops)[1]
     finally:
         browser.close()
 
@@ -222,6 +222,21 @@ def test_one_start_time_serves_consecutive_files(tmp_path):
     ]
     by_a_wrong_clock = [file(seconds=60, started=NOON + timedelta(hours=n), time_source="name") for n in (5, 6)]
     assert started(*by_a_wrong_clock) == [(0, "given"), (3600, "given")]
+
+
+def test_a_time_that_rests_on_an_assumption_is_marked(searcher, door, tmp_path, capsys):
+    with av.open(door) as source, av.open(tmp_path / "export.mp4", "w") as target:
+        target.metadata["creation_time"] = "2026-03-01T12:00:00Z"
+        stream = target.add_stream_from_template(source.streams.video[0])
+        for packet in (each for each in source.demux() if each.size):
+            packet.stream = stream
+            target.mux(packet)
+    result = searcher.search(tmp_path / "export.mp4")
+    assert result.leads[0].fields()["time_source"] == "metadata"
+    conclude(result, as_json=False, all_tracks=False)
+    result.write_report(tmp_path / "report.html")
+    printed, doubt = capsys.readouterr().out, "holds the time of recording, not of export"
+    assert ":03?" in printed and doubt in printed and doubt in (tmp_path / "report.html").read_text()
 
 
 def test_pieces_rank_as_one_and_memory_is_flat_over_ten_times_the_footage(recogniser, gallery, tmp_path):

@@ -72,7 +72,7 @@ def _lead_rows(result: "Result") -> list[dict[str, str]]:
 
 
 def _place(file: "FileResult", verdict: "Verdict", files: int) -> dict[str, str]:
-    seen, assumed = file.time_of_day(verdict.start), file.time_source in ("metadata", "consecutive")
+    seen, assumed = file.time_of_day(verdict.start), bool(file.time_assumptions)
     return {
         "File": file.source * (files > 1),
         "Video track": str(file.video_track(verdict) or ""),
@@ -90,12 +90,12 @@ def _print_rows(rows: list[dict[str, str]]) -> None:
 
 def _summary(result: "Result") -> list[str]:
     from streamwatch.replay.results import position
-    from streamwatch.replay.wording import TIME_SOURCES, missed
+    from streamwatch.replay.wording import missed
 
     files, share_missed = result.files, result.coverage.share_missed
     tracks = sum((Counter(file.counts) for file in files), Counter[str]())
     alerts, unread = sum(len(file.alerts) for file in files), sum(bool(file.error) for file in files)
-    sources = {lead.file.time_source for lead in result.leads}
+    assumptions = dict.fromkeys(each for file in files for each in file.time_assumptions)
     found = [
         f"{counted(alerts, 'alert')} in {position(sum(file.seconds for file in files))} of footage.",
         f"Tracks: {tracks['match']} matched, {tracks['no_match']} under the threshold,",
@@ -106,7 +106,7 @@ def _summary(result: "Result") -> list[str]:
     ]
     lines = [
         " ".join(sentence for sentence in found if isinstance(sentence, str)),
-        *(f"Times marked ? hold {TIME_SOURCES[each]}." for each in ("metadata", "consecutive") if each in sources),
+        assumptions and f"Times of day marked ? are right if {' and '.join(assumptions)}.",
         share_missed is not None and f"With faces like these, the threshold misses {missed(share_missed)} of people.",
         result.best and result.leads and "By chance: how many strangers in this footage would score as high.",
         result.unlisted and f"{counted(result.unlisted, 'more track')} passed the threshold; raise --best to list all.",

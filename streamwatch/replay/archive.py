@@ -30,6 +30,8 @@ from streamwatch.replay.tracking import Progress
 CRASHED = "the decoder crashed or ran out of memory"
 FILES_AHEAD = 32
 """For each process, how far the others may run ahead of a slow file."""
+ENVIRONMENT = ONE_THREAD | {"PYTHONFAULTHANDLER": ""}
+"""Of the processes. A crash is reported in one line, without the dump that loky would add."""
 _replayers: dict[str, Replayer] = {}
 
 
@@ -97,7 +99,7 @@ def replay_here(files: Sequence[Path], job: Job, recogniser: Recogniser, on_prog
         return
     done, alone = 0, False
     while done < len(files):
-        pool = ProcessPoolExecutor(cores(), initializer=_start, initargs=(job, os.getpid()), env=ONE_THREAD)
+        pool = ProcessPoolExecutor(cores(), initializer=_start, initargs=(job, os.getpid()), env=ENVIRONMENT)
         try:
             batch = files[done : done + 1 if alone else None]
             for result in share_out(batch, job, pool, cores(), partial(_beyond, done, on_progress)):

@@ -20,11 +20,10 @@ from streamwatch.machine import in_threads
 from streamwatch.matching.calibration import threshold
 from streamwatch.matching.reconstruction import reconstruct
 from streamwatch.outputs import REPORT
-from streamwatch.replay.leads import Lead, by_chance
+from streamwatch.replay.leads import by_chance
 from streamwatch.replay.miss_rates import SMALLEST_EYE_DISTANCE
 from streamwatch.replay.results import position
 from streamwatch.replay.timeline import Timeline
-from streamwatch.replay.tracking import TIME_LAPSE
 from streamwatch.replay.wording import TIME_SOURCES, counted, duration, missed
 from streamwatch.verdict import Verdict
 
@@ -53,7 +52,6 @@ def write_report(path: Path, result: "Result", clips: Sequence[Path | None]) -> 
         "missed": missed,
         "reconstruction": _reconstruction,
         "strength": lambda lead: strength(-math.log10(lead.chance), 1),
-        "may_be_time_lapse": _may_be_time_lapse,
     }
     without_lead = [name for name in result.people if name not in people]
     page = environment.get_template("report.html").render(
@@ -84,7 +82,3 @@ def _link(clip: Path, report: Path) -> str:
 
 def _reconstruction(verdict: Verdict) -> Shot:
     return reconstruct([view.shot for view in verdict.views], np.ones(len(verdict.views)))
-
-
-def _may_be_time_lapse(lead: Lead) -> bool:
-    return any(TIME_LAPSE in each for each in lead.file.assumed)

@@ -15,6 +15,7 @@ from streamwatch.video.footage import Gap
 
 LISTED_GAPS = 10
 VIDEO_TRACK = ", video track "
+TIME_LAPSE = "faces come and go within a second, as in a time-lapse, so every frame was searched"
 TimeSource = Literal["given", "name", "metadata", "consecutive"]
 
 
@@ -110,6 +111,16 @@ class FileResult:
 
     def time_of_day(self, seconds: float) -> datetime | None:
         return self.started and (self.started + timedelta(seconds=seconds)).astimezone()
+
+    @property
+    def time_assumptions(self) -> list[str]:
+        """What must be true for its times of day to be right."""
+        assumed = {
+            "the file's metadata holds the time of recording, not of export": self.time_source == "metadata",
+            "the files follow each other without a pause": self.time_source == "consecutive",
+            "the file is not a time-lapse": any(TIME_LAPSE in each for each in self.assumed),
+        }
+        return [text for text, applies in assumed.items() if applies and self.started]
 
     def span(self, verdict: Verdict) -> str:
         return f"{'~' * self.times_estimated}{position(verdict.start)}–{position(verdict.end)}"

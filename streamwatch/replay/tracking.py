@@ -14,7 +14,7 @@ from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
 from streamwatch.replay.clock import start_time
 from streamwatch.replay.pieces import LONGEST_OVERRUN, SEAM_SECONDS, Piece
-from streamwatch.replay.results import FileResult, Keep, in_track
+from streamwatch.replay.results import TIME_LAPSE, FileResult, Keep, in_track
 from streamwatch.tracking.moments import Moments
 from streamwatch.tracking.straightening import Straightener
 from streamwatch.tracking.worker import FOLLOW_INTERVAL, SEARCH_INTERVALS, Worker
@@ -30,7 +30,6 @@ FLEETING_SECONDS, FLEETING_SHARE = 0.9, 0.75
 """Footage is taken for a time-lapse if this share of the clear faces is gone within this time."""
 TIME_LAPSE_STEP = 0.2
 """The seconds that are then taken to pass from frame to frame."""
-TIME_LAPSE = "faces come and go within a second, as in a time-lapse, so every frame was searched"
 
 
 class PieceTracking:

@@ -3,8 +3,8 @@
 TIME_SOURCES = {
     "given": "by the start time that was given",
     "name": "by the file's name",
-    "metadata": "by the file's metadata, which may hold the time of its export instead",
-    "consecutive": "if the files follow each other without a pause",
+    "metadata": "by the file's metadata",
+    "consecutive": "by the first file's start time",
 }
 
 
