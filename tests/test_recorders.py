@@ -209,3 +209,13 @@ def test_a_files_time_always_advances_whatever_its_timestamps_do(error, drift):
     assert (
         np.diff(times).min() > 0.01 and np.diff(times).max() < 0.5 and times[300] == pytest.approx(30 + drift, abs=0.3)
     )
+
+
+def test_in_a_long_time_lapse_people_who_stand_in_one_place_in_turn_are_kept_apart(replay, tmp_path):
+    queue = [
+        walker(person, n - 0.1, n + 0.1, (0, 0), (2.6, 2.6))
+        for n, person in enumerate([5, 2, 10, 0, 0, 0, 0, 0, 3, 30, 4], 2)
+        if person
+    ]
+    write_video(tmp_path / "a.mp4", pictures(queue, seconds=18, rate=1), 30, 16)
+    assert people(replay(tmp_path / "a.mp4")) == IN_CLIP

@@ -14,7 +14,7 @@ from streamwatch.replay.judging import Judge
 from streamwatch.replay.pieces import SEAM_SECONDS, Piece, PieceResult, cut_up, joined, whole
 from streamwatch.replay.results import FileResult, Keep
 from streamwatch.replay.tally import Grouping, Tally
-from streamwatch.replay.tracking import PieceTracking, Progress
+from streamwatch.replay.tracking import PieceTracking, Progress, mixes_people
 
 
 class Replayer:
@@ -55,6 +55,8 @@ class Replayer:
             if not tracklet.final:
                 continue
             tracking.matched |= any(verdict.person for verdict in verdicts)
+            unclear = len(verdicts) != 1 or verdicts[0].verdict == "too_poor"
+            tracking.mixed = unclear and mixes_people(tracklet, self._recogniser.encoders)
             track = judge.finished(verdicts, tracking.trails.pop(tracklet.track, array("d")), tracking.scene)
             result.last_track = max(result.last_track, tracklet.track)
             if tracklet.end >= piece.until:

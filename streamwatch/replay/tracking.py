@@ -11,13 +11,15 @@ from msgspec.structs import replace
 from streamwatch.config.cameras import Framing, Speed
 from streamwatch.errors import InputError
 from streamwatch.faces.aligner import Aligner
+from streamwatch.faces.embeddings import POSSIBLY_SAME
+from streamwatch.faces.encoders import Encoders
 from streamwatch.faces.finder import FaceFinder
 from streamwatch.replay.clock import start_time
 from streamwatch.replay.pieces import LONGEST_OVERRUN, SEAM_SECONDS, Piece
 from streamwatch.replay.results import TIME_LAPSE, FileResult, Keep, in_track
 from streamwatch.tracking.moments import Moments
 from streamwatch.tracking.straightening import Straightener
-from streamwatch.tracking.worker import FOLLOW_INTERVAL, SEARCH_INTERVALS, Worker
+from streamwatch.tracking.worker import SEARCH_INTERVALS, Worker
 from streamwatch.tracklet import Tracklet
 from streamwatch.verdict import Verdict
 from streamwatch.video.footage import Footage
@@ -25,11 +27,14 @@ from streamwatch.video.frame import Frame
 
 Progress = Callable[[float], None]
 MOST_FRESH_STARTS = 3
-CLEAR_VIEW = 0.7
+CLEAR_VIEW, SHARP_EYE_DISTANCE = 0.7, 10
 FLEETING_SECONDS, FLEETING_SHARE = 0.9, 0.75
 """Footage is taken for a time-lapse if this share of the clear faces is gone within this time."""
 TIME_LAPSE_STEP = 0.2
 """The seconds that are then taken to pass from frame to frame."""
+FEW_FRAMES, LONG_LAPSE_STEP = 3.5, 1.0
+"""If faces last only a few frames, the one in the same place in the next frame may well be someone else's."""
+LONGEST_STAMPED_STEP = 0.11
 
 
 class PieceTracking:
@@ -45,6 +50,8 @@ class PieceTracking:
         """Whether `tracklets` is to be run from the start, and what it gave before thrown away."""
         self.matched = False
         """Set this once someone has matched: the picture was then right, up to there."""
+        self.mixed = False
+        """Set this if the tracklet given last `mixes_people`: each of them was then gone at once."""
         self.trails: dict[int, array[float]] = {}
         self._moments = Moments(finder)
 
@@ -63,16 +70,20 @@ class PieceTracking:
         if pace > 1:
             worker.search_intervals = SEARCH_INTERVALS[0], SEARCH_INTERVALS[0]
         for tracklet in self._followed(worker, result, keep.trails or keep.illustrations, on_progress):
-            if tracklet.final and max(view.confidence for view in tracklet.views) >= CLEAR_VIEW:
-                durations.append(tracklet.end - tracklet.start)
+            self.mixed = False
             yield tracklet if pace == 1 else _faster(tracklet, pace)
             if tracklet.final:
                 self._moments.forget(tracklet.track)
+                if max(view.confidence for view in tracklet.views) >= CLEAR_VIEW:
+                    durations.append(0 if self.mixed else tracklet.end - tracklet.start)
         said = self._straightener.assumptions + [TIME_LAPSE] * (pace > 1)
         result.assumed = [in_track(piece.video_track, each) for each in said]
-        fleeting = durations and np.quantile(durations, FLEETING_SHARE) < FLEETING_SECONDS
-        if fleeting and pace == 1 and not self.again and self._step < FOLLOW_INTERVAL:
-            self.again, self._pace = True, TIME_LAPSE_STEP / self._step
+        if durations and not self.again and self._step < LONGEST_STAMPED_STEP:
+            in_view = np.quantile(durations, FLEETING_SHARE)
+            if pace == 1 and in_view < FLEETING_SECONDS:
+                self.again, self._pace = True, TIME_LAPSE_STEP / self._step
+            elif math.isclose(pace * self._step, TIME_LAPSE_STEP) and in_view < FEW_FRAMES * TIME_LAPSE_STEP:
+                self.again, self._pace = True, LONG_LAPSE_STEP / self._step
 
     def _followed(
         self, worker: Worker, result: FileResult, all_trails: bool, on_progress: Progress
@@ -117,6 +128,15 @@ class PieceTracking:
             if result.started:
                 result.time_source = "name" if start_time(piece.location, None) else "metadata"
         yield from worker.finish()
+
+
+def mixes_people(tracklet: Tracklet, encoders: Encoders) -> bool:
+    """Whether most of its sharp views show another face than the one before, as when a queue moves up."""
+    views = sorted((view for view in tracklet.views if view.eye_distance >= SHARP_EYE_DISTANCE), key=lambda v: v.time)
+    if len(views) < 3:
+        return False
+    embeddings = encoders.encode([view.shot for view in views])
+    return bool(np.median(np.diagonal(embeddings.likeness(embeddings), 1)) < POSSIBLY_SAME)
 
 
 def _faster(tracklet: Tracklet, pace: float) -> Tracklet:
