@@ -31,7 +31,7 @@ from streamwatch.transport.link import Link
 from streamwatch.transport.sender import Sender
 from streamwatch.watchlist import bundle
 
-PEOPLE, ALERTS, PACE_SECONDS = 50_000, 100_000, 0.25
+PEOPLE, ALERTS, PACE_SECONDS = 50_000, 100_000, 0.5
 # Encoding the photos takes minutes and no lock, so that step is given made-up features.
 IMPORT = """
 import itertools, stores, streamwatch.cli, streamwatch.config, streamwatch.matching.recogniser as module

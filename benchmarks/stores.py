@@ -32,7 +32,10 @@ def add_people(store, recogniser, count, first_id=1):
             details = {"reason": "Made up for a benchmark", "enrolled": time.time()}
             connection.execute(
                 schema.people.insert(),
-                [{"id": first_id + n, "name": f"Person {n:06}", "list": LISTS[n % 4]} | details for n in numbers],
+                [
+                    {"id": first_id + n, "name": f"Person {first_id - 1 + n:06}", "list": LISTS[n % 4]} | details
+                    for n in numbers
+                ],
             )
             photos = [
                 {"person_id": first_id + n, "features": packing.pack_features(features[n]), "view": pictures[n % 40]}
