@@ -93,7 +93,7 @@ class _Rewriting:
             self._do(f"GRANT {privilege} ON {COPY} TO {role}")
         for (column,) in self._ask(_STATISTICS_OFF):
             self._do(f"ALTER TABLE {COPY} ALTER {column} SET STATISTICS 0")
-        self._do(f"INSERT INTO {COPY} SELECT * FROM {self._name}")
+        self._copied = self._do(f"INSERT INTO {COPY} SELECT * FROM {self._name}")
         for number, (_, unique, definition, _) in enumerate(self._indexes):
             self._do(f"CREATE {'UNIQUE' * unique} INDEX {COPY}_{number} ON {COPY} USING {definition}")
         self._do(f"ANALYZE {COPY}")
@@ -111,11 +111,16 @@ class _Rewriting:
                 time.sleep(0.3)
 
     def catch_up(self, since: str) -> None:
-        changed = f"age(old.xmin) <= age('{since}'::xid)"
-        same = " AND ".join(f'old."{key.name}" = {COPY}."{key.name}"' for key in self._table.primary_key)
+        """Matchers wait for this, so it reads the old table once, and compares the two only if rows were deleted."""
         self._do("SET LOCAL work_mem = '64MB'; SET LOCAL jit = off")
-        self._do(f"DELETE FROM {COPY} WHERE NOT EXISTS (SELECT FROM {self._name} old WHERE {same} AND NOT {changed})")
-        self._do(f"INSERT INTO {COPY} SELECT * FROM {self._name} old WHERE {changed}")
+        newer = f"coalesce(array_agg(ctid) FILTER (WHERE age(xmin) <= age('{since}'::xid)), '{{}}')::text"
+        rows, places = self._connection.exec_driver_sql(f"SELECT count(*), {newer} FROM {self._name}").one()
+        changed = f"{self._name} old WHERE old.ctid = ANY ('{places}'::tid[])"
+        same = " AND ".join(f'old."{key.name}" = {COPY}."{key.name}"' for key in self._table.primary_key)
+        self._copied -= self._do(f"DELETE FROM {COPY} USING {changed} AND {same}")
+        self._copied += self._do(f"INSERT INTO {COPY} SELECT * FROM {changed}")
+        if self._copied != rows:
+            self._do(f"DELETE FROM {COPY} WHERE NOT EXISTS (SELECT FROM {self._name} old WHERE {same})")
 
     def swap(self) -> None:
         for sequence, column in self._ask(_SEQUENCES):
@@ -134,5 +139,5 @@ class _Rewriting:
     def _ask(self, query: str, tables: list[str] | None = None) -> list[tuple[Any, ...]]:
         return [tuple(row) for row in self._connection.execute(text(query), {"table": tables or self._name})]
 
-    def _do(self, statements: str) -> None:
-        self._connection.exec_driver_sql(statements.replace("%", "%%"))
+    def _do(self, statements: str) -> int:
+        return self._connection.exec_driver_sql(statements.replace("%", "%%")).rowcount
