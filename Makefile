@@ -31,7 +31,7 @@ $(UV):
 	.bootstrap/bin/pip install --quiet --quiet uv
 
 samples: setup
-	$(BIN)/python samples/render.py
+	PYTHONPATH=tests $(BIN)/python samples/render.py
 
 # These three need the research data: see docs/training.md.
 model: setup

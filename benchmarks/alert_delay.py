@@ -8,10 +8,11 @@ import time
 
 import cv2
 import numpy as np
+import orl
 from servers import Hook, Service, free_port, mediamtx
 from timing import run, timed
 
-from streamwatch.simulation import corridor, orl
+from streamwatch.simulation import corridor
 from streamwatch.simulation.video import write_video
 
 RATE, SECONDS, CAMERAS = 15, 39, 2

@@ -19,6 +19,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import orl
 from relay import Relay
 from servers import Hook, Postgres, Service, database_settings, free_port, small_disk, wait_for
 from support import clip, tracklet, view, walker, with_samples
@@ -27,7 +28,6 @@ from timing import row, table, usage_of
 from streamwatch.config import Matching
 from streamwatch.errors import StoreError
 from streamwatch.matching.recogniser import Recogniser
-from streamwatch.simulation import orl
 from streamwatch.store import alerts, outbox, scrubbing
 from streamwatch.store.database import Store
 from streamwatch.transport.link import Link

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import scenes
+from looping import loop
 from servers import Service, mediamtx
 from timing import DECODE, row, run, table, timed, usage_of
-
-from streamwatch.simulation.video import loop
 
 PHASES, WARM_UP = 5, 15
 

@@ -6,9 +6,8 @@ Usage: python benchmarks/replay.py [FOLDER]
 import json
 
 import scenes
+from looping import loop
 from timing import DECODE, row, run, setting, table, timed
-
-from streamwatch.simulation.video import loop
 
 LOOPS = 6
 PEER = """

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import cv2
+import orl
 
 from streamwatch.ptz import geometry
-from streamwatch.simulation import orl
 from streamwatch.simulation.corridor import Lens, Walker, film
 from streamwatch.simulation.filming import Camera
 from streamwatch.simulation.onvif_device import KINDS

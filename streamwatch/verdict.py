@@ -35,7 +35,7 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     box: Box
     box_time: float
     views: tuple[View, ...] = ()
-    """The evidence, best first. Only a match carries any: strangers are forgotten."""
+    """Best first. Only a match carries any: strangers are forgotten."""
 
     @property
     def key(self) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import orl
 import pytest
 from msgspec.structs import replace
 
@@ -15,7 +16,7 @@ from streamwatch.faces.aligner import Aligner
 from streamwatch.faces.finder import FaceFinder
 from streamwatch.faces.folders import people_in
 from streamwatch.faces.photos import Portraits
-from streamwatch.simulation import corridor, orl, samples
+from streamwatch.simulation import corridor, samples
 from streamwatch.simulation.filming import Camera
 from streamwatch.simulation.video import write_video
 from streamwatch.tracklet import Tracklet

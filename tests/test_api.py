@@ -12,13 +12,13 @@ import time
 import cv2
 import httpx
 import numpy as np
+import orl
 import pytest
 import trustme
 from servers import Service, free_port, listening
 from support import ROOT, streamwatch, with_samples
 from test_store import record, sighting
 
-from streamwatch.simulation import orl
 from streamwatch.store import users
 from streamwatch.store.database import Store
 from streamwatch.web import app

@@ -9,10 +9,9 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 import trustme
+from looping import loop
 from servers import Program, free_port
 from support import CLIP, GALLERY, clip, json_lines, streamwatch, walker
-
-from streamwatch.simulation.video import loop
 
 DASK = sys.executable, "-m", "dask"
 

@@ -1,10 +1,10 @@
 import numpy as np
+import orl
 from support import GALLERY, clip, cosine, json_lines, streamwatch, view, walker, write_people
 
 from streamwatch.faces.dlib_faces import DlibLandmarks
 from streamwatch.faces.other_encoders import DlibEncoder
 from streamwatch.matching import model_file
-from streamwatch.simulation import orl
 from streamwatch.training import bands, probes
 from streamwatch.training.train import Options, train
 

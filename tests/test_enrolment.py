@@ -4,6 +4,7 @@ import zlib
 
 import cv2
 import numpy as np
+import orl
 import PIL.Image
 import pytest
 from support import CLIP, GALLERY, cosine, json_lines, streamwatch
@@ -12,7 +13,6 @@ from streamwatch.errors import InputError
 from streamwatch.faces.alignment import align, framed
 from streamwatch.faces.enrolment import Enroller
 from streamwatch.faces.folders import people_in
-from streamwatch.simulation import orl
 from streamwatch.watchlist.examining import examine
 from streamwatch.watchlist.from_folder import from_folder
 

@@ -10,8 +10,10 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+import orl
 import pytest
 from browsers import Browser
+from looping import loop
 from servers import wait_for
 from support import DATA, GALLERY, clip, json_lines, needs_data, streamwatch, verdict, walker
 
@@ -29,8 +31,6 @@ from streamwatch.replay.starts import Starts, in_recording_order
 from streamwatch.replay.storing import check_start_times, store_alerts
 from streamwatch.replay.tally import Grouping, Tally
 from streamwatch.research.evaluation import chokepoint
-from streamwatch.simulation import orl
-from streamwatch.simulation.video import loop
 from streamwatch.store import schema
 from streamwatch.video.footage import Gap
 from streamwatch.watchlist.from_folder import from_folder

@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import ExitStack, closing
 
 import cv2
+import orl
 import pytest
 from servers import Hook, Postgres, Service, database_settings, free_port, wait_for
 from support import streamwatch, tracklet, view, with_samples
@@ -13,7 +14,6 @@ from test_service import stored
 
 from streamwatch.config import Database, Transport
 from streamwatch.errors import StoreError
-from streamwatch.simulation import orl
 from streamwatch.store.database import Store
 from streamwatch.store.postgres import Postgres as Backend
 from streamwatch.transport import failover
@@ -56,7 +56,7 @@ def test_a_frozen_matcher_a_killed_one_and_a_crashed_database_lose_no_alert_and_
         visit(1, known)
         assert (first.metric("verdicts_total"), second.metric("verdicts_total")) == (1, 0)
 
-        # The frozen one wakes with an early look, which must not replace the other's last.
+        # The frozen one wakes with an early update, which must not replace the other's last.
         first.process.send_signal(signal.SIGSTOP)
         sharp = [view(10, 1)] * 2
         visit(2, sharp, final=False)

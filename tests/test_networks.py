@@ -3,6 +3,7 @@ import zipfile
 
 import cv2
 import numpy as np
+import orl
 import pytest
 import torch
 from support import cosine, streamwatch, view
@@ -12,7 +13,6 @@ from streamwatch.research.networks import sources
 from streamwatch.research.networks.optimisation import Schedule, optimise
 from streamwatch.research.networks.scenes import Scenes
 from streamwatch.research.networks.teacher import Teacher
-from streamwatch.simulation import orl
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 import cv2
 import numpy as np
+import orl
 import pytest
 from browsers import DESKTOP, PASSWORD, PHONE, Browser, ServedPage, nginx
 from selenium.webdriver import Keys
@@ -18,7 +19,6 @@ from support import IN_CLIP, clip, walker, with_samples
 from test_api import photo
 from test_store import record, sighting
 
-from streamwatch.simulation import orl
 from streamwatch.store import nodes, outbox, people, scenes, schema, users
 from streamwatch.store.database import Store
 from streamwatch.tracklet import Snapshot

@@ -10,13 +10,13 @@ from contextlib import closing
 
 import cv2
 import msgspec
+import orl
 import pytest
 from msgspec.structs import replace
 from support import ROOT, json_lines, streamwatch, verdict, view, with_samples
 from test_store import VIEWS, erase, record, sighting
 
 from streamwatch.errors import Conflict, InputError
-from streamwatch.simulation import orl
 from streamwatch.store import alerts, audit, database, people
 from streamwatch.store.database import Store
 from streamwatch.store.packing import pack_photo

@@ -6,6 +6,7 @@ import sys
 
 import cv2
 import numpy as np
+import orl
 import PIL.Image
 import PIL.ImageOps
 import pytest
@@ -14,7 +15,6 @@ from support import PORTRAITS
 from streamwatch.errors import InputError
 from streamwatch.faces.folders import people_in
 from streamwatch.faces.photos import read_photo
-from streamwatch.simulation import orl
 
 
 @pytest.mark.parametrize("person", [5, 10, 30])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import onvif
+import orl
 import pytest
 from msgspec.structs import replace
 from servers import free_port
@@ -23,7 +24,7 @@ from streamwatch.ptz.mount import HOME, Goal
 from streamwatch.ptz.survey import by_hand
 from streamwatch.replay.judging import result_of
 from streamwatch.replay.results import Keep
-from streamwatch.simulation import dome, orl, samples
+from streamwatch.simulation import dome, samples
 from streamwatch.simulation.cameras import MASTER
 from streamwatch.simulation.corridor import EYE_HEIGHT, Walker
 from streamwatch.simulation.onvif_device import KINDS, PASSWORD, USERNAME, Abilities

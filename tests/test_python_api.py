@@ -5,12 +5,12 @@ import sys
 import tomllib
 
 import numpy as np
+import orl
 import pytest
 from support import GALLERY, ROOT, clip, pictures, walker
 
 import streamwatch
 from streamwatch import InputError
-from streamwatch.simulation import orl
 
 PHOTO = GALLERY / "subject-05.jpg"
 

@@ -6,11 +6,11 @@ import tracemalloc
 import av
 import numpy as np
 import pytest
+from looping import loop
 from support import CLIP, GALLERY, IN_CLIP, clip, json_lines, streamwatch, walker
 
 from streamwatch.replay.one_file import Replayer
 from streamwatch.replay.results import Keep
-from streamwatch.simulation.video import loop
 
 FIELDS = {
     "source",

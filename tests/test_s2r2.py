@@ -1,5 +1,6 @@
 import cv2
 import numpy as np
+import orl
 import pytest
 
 from streamwatch.faces.alignment import align, rescale
@@ -9,7 +10,6 @@ from streamwatch.research.evaluation import mds_paper, s2r2_paper
 from streamwatch.research.evaluation.datasets import Controlled
 from streamwatch.research.evaluation.protocol import resized, standardised
 from streamwatch.research.evaluation.tables import Table
-from streamwatch.simulation import orl
 
 
 def literal_residuals(cameras, seen, smoothness, features, weights, entry):

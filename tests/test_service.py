@@ -14,13 +14,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import orl
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
 from servers import Hook, Prometheus, Service, free_port, mediamtx, mosquitto, small_disk, tool, wait_for
 from support import GALLERY, clip, json_lines, streamwatch, walker
 
 from streamwatch.config.sinks import Mqtt
-from streamwatch.simulation import orl
 from streamwatch.sinks.mqtt import MqttSink
 from streamwatch.store import alerts, people
 

@@ -5,6 +5,7 @@ import os
 import av
 import numpy as np
 import pytest
+from looping import loop
 from support import CLIP, GALLERY, IN_CLIP, LENS, clip, json_lines, people, streamwatch, walker
 
 from streamwatch.config.cameras import Speed
@@ -13,7 +14,7 @@ from streamwatch.replay.pieces import cut_up, joined, whole
 from streamwatch.replay.results import Keep
 from streamwatch.simulation.corridor import film
 from streamwatch.simulation.filming import Camera
-from streamwatch.simulation.video import loop, write_video
+from streamwatch.simulation.video import write_video
 from streamwatch.video.footage import Footage
 from streamwatch.video.frame import Frame
 from streamwatch.video.skipping import Need, Skipper

@@ -3,6 +3,7 @@ import re
 import cv2
 import numpy as np
 import onnx
+import orl
 import pytest
 from onnx import helper, numpy_helper
 from support import CLIP, GALLERY, IN_CLIP, clip, json_lines, streamwatch, view, walker, write_people
@@ -12,7 +13,6 @@ from streamwatch.faces.encoders import Encoders
 from streamwatch.faces.runtime import WEIGHTS
 from streamwatch.matching import model_file
 from streamwatch.matching.calibration import threshold
-from streamwatch.simulation import orl
 from streamwatch.simulation.filming import Camera, Clip
 from streamwatch.training.cohort import centroids
 from streamwatch.training.scaling import measure_scaling

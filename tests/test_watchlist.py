@@ -3,13 +3,13 @@ import time
 from datetime import datetime
 
 import cv2
+import orl
 import pytest
 from support import CLIP, GALLERY, IN_CLIP, json_lines, streamwatch
 from test_training import pixel_encoder
 
 from streamwatch.errors import InputError
 from streamwatch.faces.encoders import Encoders
-from streamwatch.simulation import orl
 from streamwatch.store import people
 from streamwatch.watchlist.enrolling import Request, enrol
 from streamwatch.watchlist.gallery import load_gallery

@@ -64,22 +64,22 @@ class Detector:
     def __init__(self, path: Path = WEIGHTS / "detector.onnx", provider: str = CPU, exact: bool = False) -> None:
         self._network = Network(path, provider, exact)
 
-    def detect(self, picture: Picture, looks: Sequence[Window], min_score: float) -> list[list[Face]]:
-        """The faces in each look, placed in the picture. Looks of one size go through the network together."""
-        faces: list[list[Face]] = [[] for _ in looks]
+    def detect(self, picture: Picture, windows: Sequence[Window], min_score: float) -> list[list[Face]]:
+        """The faces in each window, placed in the picture. Windows of one size go through the network together."""
+        faces: list[list[Face]] = [[] for _ in windows]
         batches = defaultdict(list)
-        for index, (_, (width, height)) in enumerate(looks):
+        for index, (_, (width, height)) in enumerate(windows):
             batches[width + -width % SIZE_STEP, height + -height % SIZE_STEP].append(index)
         for size, indices in batches.items():
             for first in range(0, len(indices), MAX_BATCH):
                 batch = indices[first : first + MAX_BATCH]
-                grid = self._network.run([picture.cut(*looks[index]) for index in batch], size)[0]
-                for number, face in _read(grid, [looks[index] for index in batch], min_score):
+                grid = self._network.run([picture.cut(*windows[index]) for index in batch], size)[0]
+                for number, face in _read(grid, [windows[index] for index in batch], min_score):
                     faces[batch[number]].append(face)
         return faces
 
 
-def _read(grid: Floats, looks: list[Window], min_score: float) -> Iterator[tuple[int, Face]]:
+def _read(grid: Floats, windows: list[Window], min_score: float) -> Iterator[tuple[int, Face]]:
     numbers, rows, columns = np.nonzero(grid[:, 0] > math.log(min_score / (1 - min_score)))
     if not len(rows):
         return
@@ -89,7 +89,7 @@ def _read(grid: Floats, looks: list[Window], min_score: float) -> Iterator[tuple
     sizes = BASE_SIZE * np.exp(cells[:, 3:5])
     boxes = np.hstack([centres - sizes / 2, sizes])
     kept = np.asarray(cv2.dnn.NMSBoxesBatched(boxes.tolist(), scores.tolist(), numbers.tolist(), 0, MAX_OVERLAP), int)
-    places = np.array([(*region[:2], region.width / w, region.height / h) for region, (w, h) in looks])[numbers[kept]]
+    places = np.array([(*region[:2], region.width / w, region.height / h) for region, (w, h) in windows])[numbers[kept]]
     corners, factors = places[:, :2], places[:, 2:]
     points = centres[kept, None] + cells[kept, 5:15].reshape(-1, 5, 2) * np.sqrt(sizes[kept].prod(1))[:, None, None]
     points = points * factors[:, None] + corners[:, None] - 0.5

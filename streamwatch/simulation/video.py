@@ -1,6 +1,5 @@
 """Writes pictures as video, the way a camera would."""
 
-import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
@@ -28,21 +27,3 @@ def write_video(
                 stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "bgr24")))
         container.mux(stream.encode())
-
-
-def loop(source: Path, target: Path, times: float, first: float = 0) -> Path:
-    """`source` over and over, beginning a share `first` of the way in. Both should fall on keyframes."""
-    with av.open(target, "w") as out:
-        for turn in range(math.ceil(first + times)):
-            with av.open(source) as each:
-                video = each.streams.video[0]
-                stream, length = (
-                    out.streams.video[0] if turn else out.add_stream_from_template(video),
-                    video.duration or 0,
-                )
-                offset = round((turn - first) * length)
-                for packet in each.demux(video):
-                    if packet.pts is not None and packet.dts is not None and 0 <= packet.pts + offset < times * length:
-                        packet.pts, packet.dts, packet.stream = packet.pts + offset, packet.dts + offset, stream
-                        out.mux(packet)
-    return target
