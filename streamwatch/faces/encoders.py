@@ -17,6 +17,7 @@ from streamwatch.faces.runtime import CPU, WEIGHTS, Network
 FULL_LENGTH = 3.4
 """That of the bundled network's output, were it sure of the face."""
 SMALL_COPY_EYE_DISTANCE, SMALL_COPY_BLUR = 7, 0.4
+SHARPEN_UNDER, SHARPENING_RADIUS = 15, 0.6
 
 
 class BundledEncoder:
@@ -28,7 +29,7 @@ class BundledEncoder:
 
     def encode(self, shots: Sequence[Shot]) -> Floats:
         """Each embedding's length is its quality."""
-        chips = (brightened(align(*shot, ARCFACE_TEMPLATE, ARCFACE_SIZE)) for shot in shots)
+        chips = (brightened(align(*_sharpened(shot), ARCFACE_TEMPLATE, ARCFACE_SIZE)) for shot in shots)
         # One face's feature maps fit the processor's cache, and a batch's do not.
         outputs: Floats = np.concatenate([self._network.run([chip], (ARCFACE_SIZE,) * 2)[0] for chip in chips])
         return outputs / FULL_LENGTH
@@ -71,6 +72,14 @@ class Encoders:
         What the encoder gets wrong about a small face it gets wrong in the copy too, so the two still agree.
         """
         return np.concatenate([self.encode_photo(shot), self.encode_photo(small_copy(shot))])
+
+
+def _sharpened(shot: Shot) -> Shot:
+    """Restores some of the contrast that the lens and the codec take from a small face's finest detail."""
+    image, points = shot
+    if eye_distance(points) >= SHARPEN_UNDER:
+        return shot
+    return cv2.addWeighted(image, 2, cv2.GaussianBlur(image, (0, 0), SHARPENING_RADIUS), -1, 0), points
 
 
 def small_copy(shot: Shot) -> Shot:
