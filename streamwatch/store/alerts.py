@@ -27,6 +27,8 @@ ID_LENGTH = 32
 CLOCK_STEP_SECONDS = 1
 _Row = Row[*tuple[Any, ...]]
 _COLUMNS = [column for column in alerts.c if column is not alerts.c.evidence]
+_STATE_UNINDEXED = alerts.c.state.concat("")
+"""Beside a person, so that SQLite reads that person's few alerts and not all of a state."""
 
 
 class Clock(NamedTuple):
@@ -139,7 +141,9 @@ def picture_notes(connection: Connection, alert_ids: list[str]) -> dict[str, lis
 
 
 def rejected_views(connection: Connection, person_id: int, limit: int) -> dict[str, tuple[View, ...]]:
-    query = select(alerts.c.id, alerts.c.evidence).where(alerts.c.person_id == person_id, alerts.c.state == "rejected")
+    query = select(alerts.c.id, alerts.c.evidence).where(
+        alerts.c.person_id == person_id, _STATE_UNINDEXED == "rejected"
+    )
     found = {}
     for row in connection.execute(query.order_by(alerts.c.started.desc()).limit(limit)):
         with suppress(*DAMAGE):
@@ -227,7 +231,7 @@ def set_sinks_told(connection: Connection, alert_id: str, sinks: list[str]) -> N
 def told_since(connection: Connection, person_id: int, node: str, source: str, since: float, until: float) -> set[str]:
     """The sinks that were told of this person on this camera by an alert that began in a span and still stands."""
     place = alerts.c.person_id == person_id, alerts.c.node == node, alerts.c.source == source
-    recent = alerts.c.started > since, alerts.c.started < until, alerts.c.state.in_(("open", "confirmed"))
+    recent = alerts.c.started > since, alerts.c.started < until, _STATE_UNINDEXED.in_(("open", "confirmed"))
     return {sink for sinks in connection.scalars(select(alerts.c.sinks).where(*place, *recent)) for sink in sinks}
 
 

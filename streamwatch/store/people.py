@@ -269,8 +269,9 @@ def templates(connection: Connection, current_at: float | None) -> list[Template
     query = select(photos.c.id, people.c.name, photos.c.encoder, photos.c.features).join(people)
     if current_at is not None:
         query = query.where(or_(people.c.expires.is_(None), people.c.expires > current_at))
-    rows = connection.execute(query.where(~photos.c.from_camera).order_by(photos.c.person_id, photos.c.id))
-    return [Template(*row) for row in rows.all()]
+    query = query.where(~photos.c.from_camera).order_by(photos.c.person_id, photos.c.id)
+    # Decoding all rows in one call would hold Python's interpreter lock, and so the matching, for seconds.
+    return [Template(*row) for row in connection.execute(query, execution_options={"yield_per": 200})]
 
 
 def set_features(connection: Connection, photo_id: int, encoder: str, features: Floats) -> None:
