@@ -90,13 +90,22 @@ def large(n):
     return cv2.resize(queue(n), (3840, 2160))
 
 
-def filmed(folder, scene, label="", seconds=SECONDS, **encoding):
+def with_clock(picture, n):
+    """As a camera burns it in: after the sensor, and so without its noise."""
+    text = f"2027-01-05 09:41:{n // RATE:02}"
+    for colour, thickness in ((0, 0, 0), 6), ((255, 255, 255), 2):
+        cv2.putText(picture, text, (40, 70), cv2.FONT_HERSHEY_SIMPLEX, 1.3, colour, thickness, cv2.LINE_AA)
+    return picture
+
+
+def filmed(folder, scene, label="", seconds=SECONDS, noise=2, **encoding):
     path = folder / f"{scene.__name__}{label}.mp4"
     if not path.exists():
         random, shape = np.random.default_rng(0), scene(0).shape[:2]
-        noise = cv2.merge([random.normal(0, 2, (shape[0] + 500, shape[1])).astype(np.float32)] * 3)
+        grain = cv2.merge([random.normal(0, noise, (shape[0] + 500, shape[1])).astype(np.float32)] * 3)
         pictures = (
-            cv2.add(scene(n), noise[random.integers(500) :][: shape[0]], dtype=cv2.CV_8U) for n in range(RATE * seconds)
+            with_clock(cv2.add(scene(n), grain[random.integers(500) :][: shape[0]], dtype=cv2.CV_8U), n)
+            for n in range(RATE * seconds)
         )
         write_video(path, pictures, RATE, **encoding or H264)
     return path
