@@ -1,11 +1,15 @@
 """What a camera worker tells the matcher about one face."""
 
+import io
 import math
+from functools import cached_property
 from typing import Annotated, Final, Literal
 
+import cv2
 import msgspec
 import numpy as np
 from msgspec.structs import replace
+from PIL.JpegImagePlugin import JpegImageFile
 
 from streamwatch.arrays import Image, Shot
 
@@ -16,6 +20,10 @@ NO_NUL = r"^[^\x00]*$"
 """For text that is stored, as PostgreSQL takes none."""
 LATEST_TIME = 1e11
 MAX_CROP_SIDE = 192
+RAW_PIXELS, FINE_PIXELS = 32 * 32, 96 * 96
+"""A crop up to the first size is sent as it is, as each of its pixels counts, and up to the second as a fine JPEG."""
+FINE = cv2.IMWRITE_JPEG_QUALITY, 98, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
+ORDINARY = cv2.IMWRITE_JPEG_QUALITY, 93
 MAX_CLIP_BYTES = 7_000_000
 Coordinate = Annotated[float, msgspec.Meta(ge=-1e5, le=1e5)]
 Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
@@ -24,7 +32,15 @@ Source = Annotated[str, msgspec.Meta(max_length=4096, pattern=NO_NUL)]
 Side = Annotated[int, msgspec.Meta(ge=1, le=MAX_CROP_SIDE)]
 
 
-class View(msgspec.Struct, frozen=True):
+def _size_of(jpeg: bytes) -> tuple[int, int] | None:
+    """From its header, so that a huge picture is never unpacked."""
+    try:
+        return JpegImageFile(io.BytesIO(jpeg)).size
+    except (OSError, SyntaxError):
+        return None
+
+
+class View(msgspec.Struct, frozen=True, dict=True):
     """One face in one frame: the pixels around it, at the camera's resolution unless they exceed `MAX_CROP_SIDE`."""
 
     number: int
@@ -43,16 +59,35 @@ class View(msgspec.Struct, frozen=True):
     bgr: bytes
     camera: Literal[0, 1] = MASTER
     """In a pair, whose pixels and eye distance these are. The box is always in the master's picture."""
+    jpeg: bytes = b""
+    """The pixels, if `bgr` is empty."""
 
     def __post_init__(self) -> None:
-        if len(self.bgr) != self.width * self.height * 3:
+        if len(self.bgr) != self.width * self.height * 3 and (self.bgr or _size_of(self.jpeg) != self.size):
             raise ValueError("the pixels do not fill the crop")
         if not math.isfinite(self.time):
             raise ValueError("the time is not a number")
 
     @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
+    @cached_property
     def image(self) -> Image:
-        return np.frombuffer(self.bgr, np.uint8).reshape(self.height, self.width, 3)
+        if self.bgr:
+            return np.frombuffer(self.bgr, np.uint8).reshape(self.height, self.width, 3)
+        image = cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+        if image is None:
+            raise ValueError("the picture is damaged")
+        image.flags.writeable = False
+        return image
+
+    def compressed(self) -> "View":
+        """As a worker gives it out, in replay too, so that both judge the same pixels."""
+        if (pixels := self.width * self.height) <= RAW_PIXELS:
+            return self
+        jpeg = cv2.imencode(".jpg", self.image, FINE if pixels <= FINE_PIXELS else ORDINARY)[1]
+        return replace(self, bgr=b"", jpeg=jpeg.tobytes())
 
     @property
     def shot(self) -> Shot:

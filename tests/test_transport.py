@@ -106,7 +106,7 @@ def test_a_full_backlog_drops_superseded_updates_first_and_counts_them(address):
         ([message()[:-9]], "malformed"),
         ([message().replace(b"\xa5width", b"\xa5wodth")], "malformed"),
         ([message(), b"more"], "malformed"),
-        ([b"SW\x02" + message()[3:]], "version"),
+        ([b"SW\x03" + message()[3:]], "version"),
         ([message() + bytes(2 << 20)], "oversized"),
     ],
     ids=range(7),

@@ -203,7 +203,9 @@ def import_(
     from streamwatch.watchlist import bundle
 
     settings = options.settings(config)
-    added, taken = bundle.restore(Store.of(settings), encoders_for(settings.matching), file, options.actor())
+    store, encoders = Store.of(settings), encoders_for(settings.matching)
+    with progress_bar("Importing", 1) as on_progress:
+        added, taken = bundle.restore(store, encoders, file, options.actor(), on_progress)
     say(f"Imported {counted(len(added), 'person', 'people')}.")
     if taken:
         warn(f"Left as they are, as these names are enrolled already: {', '.join(taken)}")

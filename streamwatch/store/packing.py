@@ -19,15 +19,17 @@ DAMAGE = msgspec.DecodeError, ValueError, LookupError, TypeError, cv2.error
 
 def view_fields(view: View, kind: tuple[str, Sequence[int]]) -> dict[str, Any]:
     fields = msgspec.structs.asdict(view)
-    del fields["bgr"], fields["width"], fields["height"]
-    return fields | {"picture": cv2.imencode(kind[0], view.image, kind[1])[1].tobytes()}
+    del fields["bgr"], fields["jpeg"], fields["width"], fields["height"]
+    return fields | {"picture": cv2.imencode(kind[0], view.image, kind[1])[1].tobytes() if view.bgr else view.jpeg}
 
 
 def view_from(fields: dict[str, Any]) -> View:
-    image = cv2.imdecode(np.frombuffer(fields["picture"], np.uint8), cv2.IMREAD_COLOR)
+    picture = fields["picture"]
+    image = cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_COLOR)
     if image is None:
         raise ValueError("the picture is damaged")
-    return msgspec.convert(fields | {"bgr": image.tobytes(), "height": image.shape[0], "width": image.shape[1]}, View)
+    pixels = {"bgr": b"", "jpeg": picture} if picture.startswith(b"\xff\xd8") else {"bgr": image.tobytes()}
+    return msgspec.convert(fields | pixels | {"height": image.shape[0], "width": image.shape[1]}, View)
 
 
 def pack_features(features: Floats) -> bytes:

@@ -130,7 +130,7 @@ class Selection:
             assert candidate.crop is not None
             if candidate.view is None:
                 view = candidate.crop.measured(self._aligner, candidate.number, candidate.time)
-                candidate.view = replace(view, box=candidate.box)
+                candidate.view = replace(view, box=candidate.box).compressed()
                 if self._moments and candidate.moment:
                     self._moments.keep(self._track.id, candidate.time, candidate.moment, self._path)
             views.append(candidate.view)

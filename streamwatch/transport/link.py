@@ -64,7 +64,9 @@ class Link:
         self._socket.close()
 
     def _answer(self) -> wire.Acknowledgement:
-        return wire.decode(self._socket.recv(), wire.Acknowledgement)
+        if (answer := wire.decode(self._socket.recv(), wire.Acknowledgement)) == wire.UNKNOWN_VERSION:
+            raise wire.WireError("version")
+        return answer
 
     def _open(self) -> None:
         socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)

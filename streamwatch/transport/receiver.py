@@ -82,8 +82,8 @@ class Receiver:
             message = self._read(frames)
         except wire.WireError as error:
             metrics.MESSAGES_DROPPED.labels(str(error)).inc()
-            if str(error) == "version":  # The answer's own version byte tells the worker what is wrong.
-                self._socket.send_multipart([peer, wire.encode(wire.Acknowledgement(0))])
+            if str(error) == "version":
+                self._socket.send_multipart([peer, wire.encode(wire.UNKNOWN_VERSION)])
             elif str(error) != "refused" and (sequence := wire.sequence_of(frames[0].bytes)) is not None:
                 self._socket.send_multipart([peer, wire.encode(wire.Acknowledgement(sequence, refused=True))])
             return

@@ -9,7 +9,6 @@ import msgspec
 from streamwatch.tracklet import MAX_VIEWS, NO_NUL, Clip, Scene, Snapshot, Tracklet
 
 MAGIC = b"SW"
-VERSION = 1
 MAX_MESSAGE_BYTES, MAX_CLIP_MESSAGE_BYTES = 1 << 20, 8 << 20
 _SEQUENCE = re.compile(msgspec.msgpack.encode("sequence"))
 _CLIP_TAG = msgspec.msgpack.encode({"type": "Clip"})[1:]
@@ -74,10 +73,14 @@ class WireError(Exception):
 
 
 Decoded = TypeVar("Decoded", Message, Acknowledgement)
+VERSIONS: dict[type, int] = {Message: 2, Acknowledgement: 1}
+"""Each holds the earlier ones: version 1 of a message has no view as a JPEG."""
+UNKNOWN_VERSION = Acknowledgement(0)
+"""The answer to a message of a later version."""
 
 
 def encode(value: Message | Acknowledgement) -> bytes:
-    return MAGIC + bytes([VERSION]) + msgspec.msgpack.encode(value)
+    return MAGIC + bytes([VERSIONS[type(value)]]) + msgspec.msgpack.encode(value)
 
 
 def oversized(data: bytes) -> bool:
@@ -99,7 +102,7 @@ def decode(data: bytes, kind: type[Decoded]) -> Decoded:
         raise WireError("oversized")
     if data[:2] != MAGIC or len(data) < 3:
         raise WireError("malformed")
-    if data[2] != VERSION:
+    if not 1 <= data[2] <= VERSIONS[kind]:
         raise WireError("version")
     try:
         return msgspec.msgpack.decode(data[3:], type=kind)

@@ -2,6 +2,8 @@
 
 import zipfile
 import zlib
+from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -12,6 +14,7 @@ from streamwatch.arrays import Floats
 from streamwatch.errors import InputError
 from streamwatch.faces.encoders import Encoders
 from streamwatch.files import replacing
+from streamwatch.machine import in_threads
 from streamwatch.outputs import EXPORT
 from streamwatch.store import audit, packing, people
 from streamwatch.store.database import Store
@@ -58,7 +61,9 @@ class Imported(NamedTuple):
     """Enrolled already, and left as they are."""
 
 
-def restore(store: Store, encoders: Encoders, path: Path, actor: str) -> Imported:
+def restore(
+    store: Store, encoders: Encoders, path: Path, actor: str, on_progress: Callable[[float], None] = lambda _: None
+) -> Imported:
     """Add everyone in the file. A fault anywhere in it refuses the whole, before anything is stored.
 
     People are committed a few at a time, so that alerts go on. Importing again completes an import that was cut short.
@@ -67,14 +72,21 @@ def restore(store: Store, encoders: Encoders, path: Path, actor: str) -> Importe
         with zipfile.ZipFile(path) as archive:
             index = msgspec.json.decode(_member(archive, INDEX, MAX_INDEX_BYTES), type=_Index)
             details = [_checked(person, number) for number, person in enumerate(index.people, 1)]
-            photos = [[_photo(archive, fields, encoders) for fields in person.photos] for person in index.people]
+            photos = [[_photo(archive, fields) for fields in person.photos] for person in index.people]
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (zipfile.BadZipFile, zlib.error, *packing.DAMAGE) as error:
         raise InputError(f"{path}: not a whole export of this release's `people export` ({error})") from None
-    imported, own_ids = Imported([], []), set[int]()
+    imported, own_ids, done = Imported([], []), set[int](), count(1)
+
+    def encoded(own: list[bytes]) -> list[tuple[bytes, Floats]]:
+        pairs = [(photo, encoders.enrol(packing.unpack_photo(photo).shot)) for photo in own]
+        on_progress(next(done) / len(photos))
+        return pairs
+
+    enrolled = in_threads(encoded, photos)
 
     def add(connection: Connection, number: int) -> None:
         name = details[number]["name"]
@@ -83,7 +95,7 @@ def restore(store: Store, encoders: Encoders, path: Path, actor: str) -> Importe
             imported.taken.append(name)
             return
         own_ids.add(person_id := people.add(connection, name, details[number], actor))
-        people.add_photos(connection, person_id, photos[number], encoders.key, actor)
+        people.add_photos(connection, person_id, enrolled[number], encoders.key, actor)
         imported.added.append(name)
 
     store.write_in_turns(range(len(details)), add)
@@ -101,9 +113,10 @@ def _checked(person: _Person, number: int) -> people.Details:
         raise InputError(f"person {number}: {error}") from None
 
 
-def _photo(archive: zipfile.ZipFile, fields: dict[str, Any], encoders: Encoders) -> tuple[bytes, Floats]:
+def _photo(archive: zipfile.ZipFile, fields: dict[str, Any]) -> bytes:
     fields = fields | {"picture": _member(archive, fields["picture"], MAX_PICTURE_BYTES)}
-    return msgspec.msgpack.encode(fields), encoders.enrol(packing.view_from(fields).shot)
+    packing.view_from(fields)  # A damaged file is refused in seconds, and not after minutes of encoding.
+    return msgspec.msgpack.encode(fields)
 
 
 def _member(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:

@@ -1,18 +1,23 @@
 """Makes a gallery of the enrolled people, from the features that are stored with their photos."""
 
+import logging
 import threading
+import time
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from streamwatch.arrays import Floats
 from streamwatch.faces.encoders import Encoders
+from streamwatch.machine import in_threads
 from streamwatch.matching.search import Gallery
 from streamwatch.store import people
 from streamwatch.store.database import Store
 from streamwatch.store.packing import pack_features, unpack_features
 from streamwatch.store.people import Template
 
+log = logging.getLogger(__name__)
+REPORT_SECONDS = 10
 BATCH = 100
 """Photos in one transaction, so that no alert waits for long."""
 
@@ -45,13 +50,17 @@ def encode_again(
     store: Store, encoders: Encoders, templates: Sequence[Template], stopping: threading.Event | None = None
 ) -> dict[int, Floats]:
     """Features by photo id, but for the photos that are removed meanwhile."""
-    features = {}
+    features: dict[int, Floats] = {}
+    reported = time.monotonic()
     for first in range(0, len(templates), BATCH):
         if stopping and stopping.is_set():
             break
         with store.reading() as connection:
             views = people.photos_by_id(connection, [each.photo_id for each in templates[first : first + BATCH]])
-        features.update({photo_id: encoders.enrol(view.shot) for photo_id, view in views.items()})
+        features.update(zip(views, in_threads(lambda view: encoders.enrol(view.shot), views.values()), strict=True))
+        if time.monotonic() - reported > REPORT_SECONDS:
+            log.warning("Watchlist: %d of %d photos are encoded again", len(features), len(templates))
+            reported = time.monotonic()
     return features
 
 
