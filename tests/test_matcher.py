@@ -35,6 +35,13 @@ def test_two_people_in_one_track_are_judged_apart(matcher):
     assert [(each.person, each.frames) for each in verdicts] == [("subject-05", 2), ("subject-10", 2)]
 
 
+@pytest.mark.parametrize(("later", "frames"), [(5, [4]), (10, [3, 3])])
+def test_after_a_clear_match_one_view_says_whether_the_face_is_still_the_same(later, frames, matcher):
+    matcher.judge(tracklet([view(5, 1), view(5, 2), view(5, 4)], final=False))
+    views = [replace(view(later, photo), number=10 + photo) for photo in (1, 2, 4)]
+    assert [each.frames for each in matcher.judge(tracklet(views, update=2))] == frames
+
+
 @pytest.mark.parametrize("flaw", [{"eye_distance": 3.5}, {"confidence": 0.1}])
 def test_a_poor_face_is_too_poor_and_not_a_stranger(flaw, matcher):
     [poor] = matcher.judge(tracklet([replace(view(5), **flaw)]))

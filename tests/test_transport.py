@@ -1,15 +1,18 @@
 import threading
 from contextlib import contextmanager, suppress
 
+import cv2
 import msgspec
+import numpy as np
 import pytest
 import zmq
 from servers import free_port, wait_for
-from support import streamwatch, tracklet, view
+from support import cosine, streamwatch, tracklet, view
 
 from streamwatch import metrics
 from streamwatch.config import Transport
 from streamwatch.errors import InputError
+from streamwatch.store import packing
 from streamwatch.tracklet import MAX_CLIP_BYTES, Clip, Scene, Tracklet
 from streamwatch.transport import keys, wire
 from streamwatch.transport.link import Link
@@ -55,6 +58,31 @@ def test_the_largest_tracklet_fits_and_round_trips():
     largest = msgspec.structs.replace(VIEW, width=192, height=192, bgr=bytes(192 * 192 * 3))
     body = tracklet([largest] * 8, source="x" * 4096)
     assert wire.decode(message(body), wire.Message).body == body
+
+
+def test_a_large_face_travels_as_a_jpeg_that_encodes_alike_and_is_stored_as_it_came(recogniser):
+    [arrived] = wire.decode(message(tracklet([VIEW.compressed()])), wire.Message).body.views
+    assert len(arrived.jpeg) < len(VIEW.bgr) / 5
+    assert cosine(*recogniser.encoders.encode([VIEW.shot, arrived.shot]).features) > 0.97
+    assert packing.view_from(packing.view_fields(arrived, packing.LOSSLESS)) == arrived
+
+
+@pytest.mark.parametrize(
+    "jpeg", [b"", b"\xff\xd8\xff", cv2.imencode(".jpg", np.zeros((900, 900), np.uint8))[1].tobytes()], ids=range(3)
+)
+def test_a_jpeg_that_is_not_of_the_stated_size_is_refused_unpacked(jpeg):
+    good = VIEW.compressed()
+    data = message(tracklet([good])).replace(msgspec.msgpack.encode(good.jpeg), msgspec.msgpack.encode(jpeg))
+    with pytest.raises(wire.WireError, match="malformed"):
+        wire.decode(data, wire.Message)
+
+
+def test_a_worker_says_when_its_matcher_is_too_old(address):
+    with zmq.Context.instance().socket(zmq.ROUTER) as old, Sender(Link(address), "node", resend_seconds=0.3) as sender:
+        old.bind(address)
+        sender.offer(tracklet([VIEW]))
+        old.send_multipart([old.recv_multipart()[0], b"SW\x01" + msgspec.msgpack.encode({"sequence": 0})])
+        wait_for(lambda: "another version" in sender.trouble)
 
 
 def test_tracklets_wait_for_the_matcher_and_arrive_in_order(address):

@@ -17,6 +17,8 @@ from streamwatch.verdict import Candidate, Outcome, Verdict
 CANDIDATES = 5
 STORED_VIEWS = 4
 MAX_OPEN_TRACKS = 1000
+CLEAR_MARGIN = 2
+"""A score this far from the threshold, a hundredfold in chance, leaves no doubt."""
 ABANDONED_SECONDS = 90
 """A live track reports more often than this, so its worker must have gone."""
 
@@ -27,6 +29,8 @@ class _OpenTrack:
     end: float
     restored: dict[int, set[int]] = field(default_factory=dict)
     """For each face that was brought back from a stored match, the numbers of that match's views."""
+    settled: Part | None = None
+    """Its one face, if that is clearly matched, or well seen and clearly a stranger's."""
 
 
 class Matcher:
@@ -54,6 +58,10 @@ class Matcher:
                 verdicts.append(replace(match, final=tracklet.final, end=tracklet.end))
             elif verdict := self._judge_part(tracklet, part, len(parts), match.person if match else None):
                 verdicts.append(verdict)
+        if len(parts) == len(verdicts) == 1 and self.search.gallery.names:
+            lead = verdicts[0].score - threshold(self.false_alert_rate, len(self.search.gallery.names))
+            if lead > CLEAR_MARGIN or (lead < -CLEAR_MARGIN and parts[0].well_seen):
+                track.settled = parts[0]
         return verdicts
 
     def _updated(self, tracklet: Tracklet, earlier: Sequence[Verdict]) -> _OpenTrack:
@@ -68,7 +76,8 @@ class Matcher:
                 part = track.template.restore(match.part, match.views)
                 track.restored[match.part] = {view.number for view in fusion.views(part)}
         track.end = tracklet.end
-        track.template.add(tracklet.views)
+        track.template.add(tracklet.views, track.settled)
+        track.settled = None
         self._forget_abandoned(tracklet)
         if not tracklet.final:
             self._tracks[key] = track

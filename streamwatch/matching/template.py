@@ -9,7 +9,7 @@ import numpy as np
 from streamwatch.arrays import Floats, Shot
 from streamwatch.faces.alignment import mirrored
 from streamwatch.faces.covering import is_covered
-from streamwatch.faces.embeddings import POSSIBLY_SAME, PROBABLY_SAME, Embeddings
+from streamwatch.faces.embeddings import POSSIBLY_SAME, PROBABLY_SAME, SURELY_SAME, Embeddings
 from streamwatch.faces.encoders import Encoders
 from streamwatch.faces.quality import (
     ENOUGH_EYE_DISTANCE,
@@ -30,6 +30,7 @@ OUTGROWN = 0.6
 """A view with less than this share of the largest one's eye distance is replaced by it."""
 MAX_PARTS = 8
 LEAST_TO_SEE_COVERING = 7
+SHARP_QUALITY, ENOUGH_SHARP_VIEWS = 0.8, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,10 @@ class Part:
         fused: Floats = self.weights @ np.array([each.features for each in self.encoded])
         return fused
 
+    @property
+    def well_seen(self) -> bool:
+        return sum(each.quality >= SHARP_QUALITY for each in self.encoded) >= ENOUGH_SHARP_VIEWS
+
     def obscured(self, encoders: Encoders) -> bool:
         """Whether the face tells much less than its size promises, as a smeared or covered one does."""
         measured, effective = _eye_distances(self.encoded, self.weights)
@@ -115,15 +120,19 @@ class TrackTemplate:
         self._placed: set[Part] = set()
         self._judged: list[Part] = []
 
-    def add(self, views: Iterable[View]) -> None:
-        fresh = [view for view in views if view.number not in self._known and usable(view)]
+    def add(self, views: Iterable[View], settled: Part | None = None) -> None:
+        """More views would not change the verdict on a `settled` face. If the latest shows it still, that one will do."""
+        fresh = sorted((v for v in views if v.number not in self._known and usable(v)), key=lambda view: view.number)
         if not fresh:
             return
-        fresh.sort(key=lambda view: view.number)
         # Mirroring every second view gives most of the gain of encoding each one twice.
         shots = [mirrored(view.shot) if turn % 2 else view.shot for turn, view in enumerate(fresh, len(self._known))]
         self._known.update(view.number for view in fresh)
-        for encoded in self._encoded(fresh, shots):
+        every = [latest] = self._encoded(fresh[-1:], shots[-1:])
+        same_camera = settled and all(view.camera == settled.camera for view in fresh)
+        if fresh[:-1] and not (settled and same_camera and _most_alike([settled], latest.features, SURELY_SAME)):
+            every = [*self._encoded(fresh[:-1], shots[:-1]), latest]
+        for encoded in every:
             if encoded.quality >= MIN_QUALITY and (part := self._part_for(encoded.view, encoded.features)):
                 part.add(encoded)
 
