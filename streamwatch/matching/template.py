@@ -121,7 +121,7 @@ class TrackTemplate:
         self._judged: list[Part] = []
 
     def add(self, views: Iterable[View], settled: Part | None = None) -> None:
-        """More views would not change the verdict on a `settled` face. If the latest shows it still, that one will do."""
+        """More views would not change the verdict on a `settled` face. If the latest still shows it, that will do."""
         fresh = sorted((v for v in views if v.number not in self._known and usable(v)), key=lambda view: view.number)
         if not fresh:
             return
