@@ -20,10 +20,10 @@ NO_NUL = r"^[^\x00]*$"
 """For text that is stored, as PostgreSQL takes none."""
 LATEST_TIME = 1e11
 MAX_CROP_SIDE = 192
-RAW_PIXELS, FINE_PIXELS = 32 * 32, 96 * 96
+RAW_PIXELS, FINE_PIXELS = 50 * 50, 96 * 96
 """A crop up to the first size is sent as it is, as each of its pixels counts, and up to the second as a fine JPEG."""
 FINE = cv2.IMWRITE_JPEG_QUALITY, 98, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
-ORDINARY = cv2.IMWRITE_JPEG_QUALITY, 93
+ORDINARY = cv2.IMWRITE_JPEG_QUALITY, 95
 MAX_CLIP_BYTES = 7_000_000
 Coordinate = Annotated[float, msgspec.Meta(ge=-1e5, le=1e5)]
 Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
