@@ -1,22 +1,19 @@
 """Teaches the aligner to put the landmarks of a roughly aligned small face where the sharp face has them."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.random import Generator
 from torch import Tensor, nn
 
-from streamwatch.arrays import Floats, Image, Shot
+from streamwatch.arrays import Floats, Image
 from streamwatch.faces.aligner import INPUT_SIZE, INPUT_TEMPLATE
 from streamwatch.faces.alignment import align, mirrored, similarity, transform
 from streamwatch.faces.dlib_faces import DlibLandmarks
 from streamwatch.research.networks import augment, onnx_weights
 from streamwatch.research.networks.chips import Chips
-from streamwatch.research.networks.feeding import feed, planes
-from streamwatch.research.networks.optimisation import Checkpoint, Schedule, half_precision, optimise
+from streamwatch.research.networks.optimisation import Checkpoint, Schedule, batch, half_precision, optimise
 
 FACES_PER_STEP = 32
 VIEWS_PER_FACE = 3
@@ -44,32 +41,32 @@ class AlignerNetwork(nn.Module):
 def train(archives: Sequence[Path], start: Path, output: Path, schedule: Schedule) -> Iterator[Checkpoint]:
     network = AlignerNetwork()
     onnx_weights.restore(network, start)
-    examples = feed(partial(_examples, Chips(archives, DlibLandmarks().points)), schedule.seed)
-
-    def losses(_: float) -> Iterator[Tensor]:
-        views, offsets = next(examples)
-        with half_precision():
-            answers = network(planes(views)).float().view(-1, 5, 2)
-        yield (answers - offsets).norm(dim=2).mean()
-
-    for checkpoint in optimise(network, losses, schedule):
+    examples = _Examples(Chips(archives, DlibLandmarks().points), network, schedule.seed)
+    for checkpoint in optimise(network, examples.losses, schedule):
         example = torch.zeros(1, 3, INPUT_SIZE, INPUT_SIZE)
         onnx_weights.export(network, example, output, {"bgr": {0: "n"}}, {"offsets": {0: "n"}})
         yield checkpoint
 
 
-def _examples(chips: Chips, random: Generator) -> tuple[Image, Floats]:
-    drawn = chips.draw(FACES_PER_STEP, random)
-    views, offsets = zip(*(example for index in drawn for example in _views_of(chips[index], random)), strict=True)
-    return np.array(views), np.array(offsets, np.float32)
+class _Examples:
+    def __init__(self, chips: Chips, network: AlignerNetwork, seed: int) -> None:
+        self._chips, self._network = chips, network
+        self._random = np.random.default_rng(seed)
 
+    def losses(self, _: float) -> Iterator[Tensor]:
+        drawn = self._chips.draw(FACES_PER_STEP, self._random)
+        views, offsets = zip(*(example for index in drawn for example in self._views_of(index)), strict=True)
+        with half_precision():
+            answers = self._network(batch(list(views))).float().view(-1, 5, 2)
+        yield (answers - answers.new_tensor(np.array(offsets))).norm(dim=2).mean()
 
-def _views_of(face: Shot, random: Generator) -> Iterator[tuple[Image, Floats]]:
-    chip, labels = mirrored(face) if random.integers(2) else face
-    eye_distance = float(np.exp(random.triangular(SMALLEST, COMMONEST, LARGEST)))
-    lit = augment.side_light(augment.relight(chip, random), random)
-    [(picture, points)] = augment.photograph(lit, eye_distance, 1, random)
-    for _ in range(VIEWS_PER_FACE):
-        template = augment.misplace(INPUT_TEMPLATE, (0.07 + 0.35 / eye_distance) * random.uniform(0.2, 1.3), random)
-        truth = transform(labels, similarity(augment.SOURCE_POINTS, template))
-        yield align(picture, points, template, INPUT_SIZE), truth - INPUT_TEMPLATE
+    def _views_of(self, index: int) -> Iterator[tuple[Image, Floats]]:
+        random = self._random
+        chip, labels = mirrored(self._chips[index]) if random.integers(2) else self._chips[index]
+        eye_distance = float(np.exp(random.triangular(SMALLEST, COMMONEST, LARGEST)))
+        lit = augment.side_light(augment.relight(chip, random), random)
+        [(picture, points)] = augment.photograph(lit, eye_distance, 1, random)
+        for _ in range(VIEWS_PER_FACE):
+            template = augment.misplace(INPUT_TEMPLATE, (0.07 + 0.35 / eye_distance) * random.uniform(0.2, 1.3), random)
+            truth = transform(labels, similarity(augment.SOURCE_POINTS, template))
+            yield align(picture, points, template, INPUT_SIZE), truth - INPUT_TEMPLATE

@@ -19,9 +19,9 @@ _PIXELS = np.stack(np.meshgrid(*[np.arange(SOURCE_SIZE, dtype=np.float32)] * 2),
 
 def morph(first: Image, second: Image, random: Generator) -> Image:
     """A face that nobody has: patches of two, gently warped. It gives the teacher more people to describe."""
-    share = 1 / (1 + np.exp(-_smooth_field(int(random.integers(3, 6)), 1, random.uniform(1, 5), random)))
+    share = 1 / (1 + np.exp(-_smooth_field(3, 1, random.uniform(0, 4), random)))
     blend = cv2.blendLinear(first, second, share, 1 - share)
-    warp = _PIXELS + _smooth_field(5, 2, random.uniform(0, 2.4), random)
+    warp = _PIXELS + _smooth_field(5, 2, random.uniform(0, 2), random)
     return cv2.remap(blend, warp, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
 
 
@@ -108,4 +108,4 @@ def degrade(chip: Image, eye_distance: float, template: Floats, size: int, rando
     frames = 1 if eye_distance > 14 or random.random() < 0.55 else int(random.integers(2, 7))
     pictures = photograph(side_light(relight(chip, random), random), eye_distance, frames, random)
     aligned = [align(picture, points, template, size) for picture, points in pictures]
-    return aligned[0] if frames == 1 else cv2.convertScaleAbs(np.sum(aligned, 0, np.uint16), alpha=1 / frames)
+    return np.asarray(np.mean(aligned, axis=0), np.float32)

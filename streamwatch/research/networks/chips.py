@@ -33,9 +33,6 @@ class Chips:
         self._landmarks = landmarks
         self._points: dict[int, Floats] = {}
 
-    def __len__(self) -> int:
-        return len(self._encoded)
-
     def __getitem__(self, index: int) -> Shot:
         chip = cv2.imdecode(self._encoded[index], cv2.IMREAD_COLOR)
         assert chip is not None

@@ -2,20 +2,17 @@
 
 import copy
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from streamwatch.arrays import Floats, Image
+from streamwatch.arrays import Floats
 from streamwatch.faces.detector import BASE_SIZE, STRIDE
 from streamwatch.research.networks import onnx_weights
-from streamwatch.research.networks.feeding import feed, planes
-from streamwatch.research.networks.optimisation import DEVICE, Checkpoint, Schedule, half_precision, optimise
+from streamwatch.research.networks.optimisation import DEVICE, Checkpoint, Schedule, batch, half_precision, optimise
 from streamwatch.research.networks.scenes import BOX, HAS_POINTS, IGNORE, POINTS, WINDOW, Scenes
 from streamwatch.research.networks.yunet import YUNET_CHANNELS, YuNetMaps
 
@@ -63,7 +60,7 @@ class DetectorNetwork(nn.Module):
 
 def train(archive: Path, teacher: Path | None, start: Path, output: Path, schedule: Schedule) -> Iterator[Checkpoint]:
     """With YuNet as the `teacher`, each of our maps also learns to predict YuNet's at the same stride."""
-    network, examples = DetectorNetwork(), feed(partial(_examples, Scenes(archive)), schedule.seed)
+    network, scenes, random = DetectorNetwork(), Scenes(archive), np.random.default_rng(schedule.seed)
     onnx_weights.restore(network, start)
     network.scale_input(255)  # It learns on 0..1, so that its gradients are of one size, and is used on 0..255.
     yunet = YuNetMaps(teacher) if teacher else None
@@ -74,13 +71,14 @@ def train(archive: Path, teacher: Path | None, start: Path, output: Path, schedu
 
     def losses(progress: float) -> Iterator[Tensor]:
         for _ in range(PARTS):
-            windows, targets = next(examples)
-            pixels = planes(windows)
+            windows, faces = zip(*(scenes.window(random) for _ in range(WINDOWS_PER_PART)), strict=True)
+            pixels = batch(list(windows))
             with half_precision():
                 maps = network.maps(pixels / 255)
                 grid = network.out(maps[-1]).float().permute(0, 2, 3, 1)
                 guesses = [adapter(each).float() for adapter, each in zip(adapters, maps, strict=False)]
             hints = sum(map(functional.mse_loss, guesses, yunet(pixels))) if yunet else 0
+            targets = torch.tensor(np.array([*map(_targets, faces)]), device=DEVICE)
             yield _loss(grid, targets) + HINT_WEIGHT * (1.1 - progress) * hints
 
     for checkpoint in optimise(nn.ModuleList([network, adapters]), losses, schedule):
@@ -89,11 +87,6 @@ def train(archive: Path, teacher: Path | None, start: Path, output: Path, schedu
         inputs, outputs = {"bgr": {0: "n", 2: "h", 3: "w"}}, {"grid": {0: "n", 2: "rows", 3: "columns"}}
         onnx_weights.export(shipped, torch.zeros(1, 3, 64, 96), output, inputs, outputs)
         yield checkpoint
-
-
-def _examples(scenes: Scenes, random: Generator) -> tuple[Image, Floats]:
-    windows, faces = zip(*(scenes.window(random) for _ in range(WINDOWS_PER_PART)), strict=True)
-    return np.array(windows), np.array([*map(_targets, faces)])
 
 
 def _targets(faces: Floats) -> Floats:

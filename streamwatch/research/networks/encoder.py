@@ -4,9 +4,7 @@ The loss is the squared error to a target of fixed length. The best answer is th
 could show, so the answer's length says how sure it is.
 """
 
-from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,27 +12,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from streamwatch.arrays import Image
 from streamwatch.errors import InputError
 from streamwatch.faces.aligner import Aligner
-from streamwatch.faces.alignment import ARCFACE_SIZE
+from streamwatch.faces.alignment import ARCFACE_SIZE, ARCFACE_TEMPLATE, align
+from streamwatch.faces.covering import cover
 from streamwatch.faces.encoders import FULL_LENGTH
-from streamwatch.research.networks import onnx_weights
+from streamwatch.research.networks import augment, onnx_weights
 from streamwatch.research.networks.chips import Chips
-from streamwatch.research.networks.encoder_examples import Examples
-from streamwatch.research.networks.feeding import feed, planes
 from streamwatch.research.networks.mobilenet import encoder_network
-from streamwatch.research.networks.optimisation import DEVICE, Checkpoint, Schedule, half_precision, optimise
+from streamwatch.research.networks.optimisation import DEVICE, Checkpoint, Schedule, batch, half_precision, optimise
 from streamwatch.research.networks.teacher import Teacher
 
-PARTS, PART_SCALE = (1, 48) if DEVICE.type == "cuda" else (6, 1)
-FACES, SHARP_VIEWS, POOR_VIEWS = 8 * PART_SCALE, 6 * PART_SCALE, 8 * PART_SCALE
+PARTS, PART_SCALE = (2, 8) if DEVICE.type == "cuda" else (6, 1)
+FACES, SHARP_VIEWS, POOR_VIEWS = 8 * PART_SCALE, 5 * PART_SCALE, 11 * PART_SCALE
 """In each part of a step."""
+SMALLEST, COMMONEST, LARGEST = np.log((4, 6.5, 24))
+MORPHED_SHARE, COVERED_SHARE, TURNED_SHARE = 0.4, 0.07, 0.015
 HINT_STAGES, LATE_STAGES = (0, 2, 4, 7, 9, 11, 14), (4, 11, 14)
 """Where a sharp view's maps, and a poor view's, are drawn towards the teacher's."""
 HINT_WEIGHT, LATE_WEIGHT, CONTRAST_WEIGHT = 0.2, 0.1, 0.04
-LAST_HINT_SHARE = 0.3
-"""The hints fade to this share of their weight, and leave the network to find its own way."""
-MEMORY, TEMPERATURE = 8192, 0.06
+MEMORY, TEMPERATURE = 4096, 0.06
 WEANING = (0.2, 0.6)
 
 
@@ -43,85 +41,105 @@ def train(
 ) -> Iterator[Checkpoint]:
     """Without weights to `start` from, a new network only learns to imitate the teacher, stage by stage."""
     torch.manual_seed(schedule.seed)
-    student, examples = encoder_network().to(DEVICE), Examples(Chips(archives, Aligner().refine))
-    sample = torch.from_numpy(examples.fair_views(48, np.random.default_rng(schedule.seed))).to(DEVICE)
-    distillation = _Distillation(teacher, student, sample)
+    student = encoder_network().to(DEVICE)
     if start:
         onnx_weights.restore(student, start)
-        lessons = feed(partial(examples.lesson, FACES, SHARP_VIEWS, POOR_VIEWS), schedule.seed)
-        lessons = _repeated_in_mirror(lessons) if DEVICE.type == "cuda" else lessons
-    else:
-        lessons = feed(lambda random: [examples.fair_views(2 * FACES, random)], schedule.seed)
-    loss = distillation.restoration if start else distillation.imitation
-
-    def losses(progress: float) -> Iterator[Tensor]:
-        return (loss(next(lessons), progress) for _ in range(PARTS))
-
-    for checkpoint in optimise(student, losses, schedule):
+    lesson = _Distillation(Chips(archives, Aligner().refine), teacher, student, schedule.seed)
+    for checkpoint in optimise(student, lesson.restoration if start else lesson.imitation, schedule):
         example = torch.zeros(1, 3, ARCFACE_SIZE, ARCFACE_SIZE)
         onnx_weights.export(student, example, output, {"input": {0: "n"}}, {"embedding": {0: "n"}})
         yield checkpoint
 
 
-def _repeated_in_mirror(lessons: Iterator[list[Tensor]]) -> Iterator[list[Tensor]]:
-    """A GPU learns faster than the cores can film. The repeat comes once the first has left the memory."""
-    waiting: deque[list[Tensor]] = deque()
-    for sharp, poor, *labels in lessons:
-        yield [sharp, poor, *labels]
-        waiting.append([sharp.flip(2), poor.flip(2), *labels])
-        if len(waiting) * FACES > MEMORY:
-            yield waiting.popleft()
-
-
 class _Distillation:
-    def __init__(self, teacher: Path, student: nn.Sequential, sample: Tensor) -> None:
-        self._teacher, self._student = Teacher(teacher), student
-        maps, hidden = self._taught(sample), _input(sample[:1])
+    def __init__(self, chips: Chips, teacher: Path, student: nn.Sequential, seed: int) -> None:
+        self._chips, self._teacher, self._student = chips, Teacher(teacher), student
+        self._random = np.random.default_rng(seed)
+        sharp = [self._sharp(self._face()) for _ in range(48)]
+        maps, hidden = self._taught(sharp), _input(sharp[:1])
         if [each.shape[1:] for each in maps] != [(hidden := stage(hidden)).shape[1:] for stage in student]:
             raise InputError(f"{teacher}: its feature maps are not those of a MobileFaceNet with 512 outputs")
         self._variances = [each.float().transpose(0, 1).flatten(1).var(1).mean() for each in maps]
         self._remembered = functional.normalize(maps[-1].float())
 
-    def imitation(self, lesson: list[Tensor], progress: float) -> Tensor:
+    def imitation(self, progress: float) -> Iterator[Tensor]:
         """Each stage starts on the teacher's own input, and is weaned onto that of the stage before it."""
-        own_share, [views] = float(np.interp(progress, WEANING, (0, 1))), lesson
-        hidden, errors = _input(views), []
-        with half_precision():
-            for stage, target, variance in zip(self._student, self._taught(views), self._variances, strict=True):
-                answer = stage(hidden)
-                errors.append(functional.mse_loss(answer, target).float() / variance)
-                hidden = torch.lerp(target, answer, own_share)
-        return torch.stack(errors).mean() + errors[-1]
+        own_share = float(np.interp(progress, WEANING, (0, 1)))
+        for _ in range(2 * PARTS):
+            views = [
+                self._sharp(face) if self._random.random() < 0.75 else self._small(face, self._random.uniform(7, 24))
+                for face in (self._face() for _ in range(FACES))
+            ]
+            hidden, errors = _input(views), []
+            with half_precision():
+                for stage, target, variance in zip(self._student, self._taught(views), self._variances, strict=True):
+                    answer = stage(hidden)
+                    errors.append(functional.mse_loss(answer, target).float() / variance)
+                    hidden = torch.lerp(target, answer, own_share)
+            yield torch.stack(errors).mean() + errors[-1]
 
-    def restoration(self, lesson: list[Tensor], progress: float) -> Tensor:
-        sharp, poor, sources, upright = lesson
-        maps = self._taught(sharp)
+    def restoration(self, _: float) -> Iterator[Tensor]:
+        return (self._restoration_loss() for _ in range(PARTS))
+
+    def _restoration_loss(self) -> Tensor:
+        faces = [self._face() for _ in range(FACES)]
+        clean = [self._sharp(face, varied=number < SHARP_VIEWS) for number, face in enumerate(faces)]
+        maps = self._taught(clean)
         targets = functional.normalize(maps[-1].float())
         self._remembered = torch.cat([targets, self._remembered[: MEMORY - FACES]])
 
-        hidden, hints = _input(torch.cat([sharp[:SHARP_VIEWS], poor])), targets.new_zeros(())
+        sources = [FACES - 1 - number % FACES for number in range(POOR_VIEWS)]
+        poor, upright = zip(*(self._poor(faces[source]) for source in sources), strict=True)
+        shown = targets.new_tensor(upright)
+        hidden, hints = _input([*clean[:SHARP_VIEWS], *poor]), targets.new_zeros(())
         with half_precision():
             for number, (stage, target, variance) in enumerate(zip(self._student, maps, self._variances, strict=True)):
                 hidden = stage(hidden)
-                of_sharp, of_poor = hidden.split([SHARP_VIEWS, POOR_VIEWS])
                 if number in HINT_STAGES:
-                    hints += HINT_WEIGHT * functional.mse_loss(of_sharp, target[:SHARP_VIEWS]) / variance
+                    hints += HINT_WEIGHT * functional.mse_loss(hidden[:SHARP_VIEWS], target[:SHARP_VIEWS]) / variance
                 if number in LATE_STAGES:
-                    errors = (of_poor - target[sources]).float().square().mean((1, 2, 3))
-                    hints += LATE_WEIGHT * (errors * upright).mean() / variance
-        from_sharp, from_poor = of_sharp.float() / FULL_LENGTH, of_poor.float() / FULL_LENGTH
+                    errors = (hidden[SHARP_VIEWS:] - target[sources]).float().square().mean((1, 2, 3))
+                    hints += LATE_WEIGHT * (errors * shown).mean() / variance
+        from_sharp, from_poor = (hidden.float() / FULL_LENGTH).tensor_split([SHARP_VIEWS])
         logits = functional.normalize(from_poor) @ self._remembered.T / TEMPERATURE
-        loss: Tensor = (
+        confusion = functional.cross_entropy(logits, torch.tensor(sources, device=DEVICE), reduction="none")
+        return (
             0.7 * (from_sharp - targets[:SHARP_VIEWS]).square().sum(1).mean()
-            + (from_poor - targets[sources] * upright[:, None]).square().sum(1).mean()
-            + CONTRAST_WEIGHT * (functional.cross_entropy(logits, sources, reduction="none") * upright).mean()
-            + (1 - progress * (1 - LAST_HINT_SHARE)) * hints
+            + (from_poor - targets[sources] * shown[:, None]).square().sum(1).mean()
+            + CONTRAST_WEIGHT * (confusion * shown).mean()
+            + hints
         )
-        return loss
 
-    def _taught(self, views: Tensor) -> list[Tensor]:
+    def _taught(self, views: list[Image]) -> list[Tensor]:
         return self._teacher.stages(_input(views))[-len(self._student) :]
 
+    def _face(self) -> Image:
+        first, second = self._chips.draw(2, self._random)
+        face = self._chips[first][0]
+        if self._random.random() < MORPHED_SHARE:
+            face = augment.morph(face, self._chips[second][0], self._random)
+        return face[:, ::-1].copy() if self._random.random() < 0.5 else face
 
-def _input(views: Tensor) -> Tensor:
-    return (planes(views.flip(-1)) - 127.5) / 127.5
+    def _sharp(self, face: Image, varied: bool = True) -> Image:
+        if varied and self._random.random() < 0.5:
+            face = augment.relight(face, self._random)
+        template = augment.misplace(ARCFACE_TEMPLATE, 0.02 * varied, self._random)
+        return align(face, augment.SOURCE_POINTS, template, ARCFACE_SIZE)
+
+    def _small(self, face: Image, eye_distance: float) -> Image:
+        error = (0.01 + 0.12 / eye_distance) * self._random.uniform(0.4, 1.3)
+        template = augment.misplace(ARCFACE_TEMPLATE, error, self._random)
+        return augment.degrade(face, eye_distance, template, ARCFACE_SIZE, self._random)
+
+    def _poor(self, face: Image) -> tuple[Image, bool]:
+        """A view, and whether it is upright. One that is not should give an embedding of no length."""
+        random = self._random
+        if (luck := random.random()) < TURNED_SHARE:
+            return self._small(np.rot90(face, int(random.integers(1, 4))).copy(), random.uniform(5, 30)), False
+        if luck < TURNED_SHARE + COVERED_SHARE:
+            return self._small(cover((face, augment.SOURCE_POINTS), random), random.uniform(7, 33)), True
+        return self._small(face, float(np.exp(random.triangular(SMALLEST, COMMONEST, LARGEST)))), True
+
+
+def _input(views: Sequence[Image]) -> Tensor:
+    return (batch([view[..., ::-1] for view in views]) - 127.5) / 127.5

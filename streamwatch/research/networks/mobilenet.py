@@ -22,7 +22,7 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         hidden = functional.relu(self.a(x), inplace=True)
-        if self.training and not self.residual and not x.is_cuda:
+        if self.training and not self.residual:
             # PyTorch's gradient of a strided depthwise convolution is a hundred times slower on the CPU.
             hidden = functional.conv2d(hidden, self.d.weight, self.d.bias, padding=1, groups=self.d.groups)
             hidden = hidden[:, :, ::2, ::2].contiguous(memory_format=torch.channels_last)

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from streamwatch.arrays import Image
 from streamwatch.research.networks.soap import Soap
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -35,10 +37,14 @@ def half_precision() -> AbstractContextManager[object]:
     return torch.autocast(DEVICE.type, torch.bfloat16, enabled=torch.bfloat16 == PRECISION)
 
 
+def batch(images: list[Image]) -> Tensor:
+    """Pictures as one N × channels × rows × columns tensor, laid out channels last."""
+    return torch.from_numpy(np.array(images)).to(DEVICE).permute(0, 3, 1, 2).float()
+
+
 def optimise(network: nn.Module, losses: Losses, schedule: Schedule) -> Iterator[Checkpoint]:
     """Train for the scheduled time, with a learning rate that falls to zero."""
     network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    torch.backends.cudnn.benchmark = True
     optimiser = Soap(network.parameters(), PRECISION)
     started, steps, yielded, recent = time.monotonic(), 0, 0, []
     while yielded < CHECKPOINTS:
@@ -47,9 +53,9 @@ def optimise(network: nn.Module, losses: Losses, schedule: Schedule) -> Iterator
         network.zero_grad()
         for loss in losses(progress):
             loss.backward()  # type: ignore[no-untyped-call]
-            recent.append(loss.detach())
+            recent.append(loss.item())
         optimiser.step(schedule.learning_rate * min(steps / WARM_UP_STEPS, 1) * (1.01 - progress))
         if int(progress * CHECKPOINTS) > yielded:
             yielded = int(progress * CHECKPOINTS)
-            yield Checkpoint(steps, torch.stack(recent).mean().item())
+            yield Checkpoint(steps, float(np.mean(recent)))
             recent = []

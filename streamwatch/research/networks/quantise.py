@@ -87,7 +87,7 @@ def _faces(archive: Path) -> Iterator[Image]:
     chips, random = Chips([archive], Aligner().refine), np.random.default_rng(0)
     for index in chips.draw(BATCHES * BATCH, random):
         eye_distance = np.exp(random.uniform(*np.log((4, 33))))
-        yield degrade(chips[index][0], eye_distance, ARCFACE_TEMPLATE, ARCFACE_SIZE, random)
+        yield degrade(chips[index][0], eye_distance, ARCFACE_TEMPLATE, ARCFACE_SIZE, random).astype(np.uint8)
 
 
 def _scenes(archive: Path) -> Iterator[Image]:
