@@ -14,6 +14,7 @@ from test_service import stored
 
 from streamwatch.config import Database, Transport
 from streamwatch.errors import StoreError
+from streamwatch.store import outbox
 from streamwatch.store.database import Store
 from streamwatch.store.postgres import Postgres as Backend
 from streamwatch.transport import failover
@@ -45,15 +46,19 @@ def test_a_frozen_matcher_a_killed_one_and_a_crashed_database_lose_no_alert_and_
         )
         for matcher in first, second:
             matcher.expect(lambda: matcher.get("/readyz").is_success)  # noqa: B023
-        sender = running.enter_context(
-            Sender(Failover("gate", Transport(address=addresses)), "gate", resend_seconds=0.7)
-        )
+        sender = running.enter_context(Sender(Failover("gate", Transport(address=addresses)), "gate", resend_seconds=2))
 
         def visit(number, views, **more):
             sender.offer(tracklet(views, number, start=now + 100 * number, end=now + 100 * number + 1, **more))
             assert sender.flush(30)
 
+        def all_delivered():
+            """A matcher that stops in mid-delivery may cause a repeat."""
+            with store.reading() as connection:
+                return not any(outbox.sizes(connection).values())
+
         visit(1, known)
+        wait_for(all_delivered)
         assert (first.metric("verdicts_total"), second.metric("verdicts_total")) == (1, 0)
 
         # The frozen one wakes with an early update, which must not replace the other's last.
@@ -72,6 +77,7 @@ def test_a_frozen_matcher_a_killed_one_and_a_crashed_database_lose_no_alert_and_
         visit(4, known)
         assert first.metric("verdicts_total") > 1
 
+        wait_for(all_delivered)
         first.kill()
         server.stop()
         sender.offer(tracklet(known, 5, start=now + 500, end=now + 501))

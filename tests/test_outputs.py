@@ -15,7 +15,7 @@ from support import CLIP, GALLERY, ROOT, clip, streamwatch, walker
 from streamwatch import outputs
 from streamwatch.errors import InputError
 from streamwatch.files import check_writable, save_picture, write_atomically
-from streamwatch.matching.model import BUNDLED
+from streamwatch.matching.model_file import BUNDLED
 from streamwatch.scratch import scratch_folder, sweep
 from streamwatch.store.backup import back_up
 from streamwatch.watchlist import bundle

@@ -53,7 +53,7 @@ def judged(recogniser, gallery):
     def judge(tracklets, method="mds"):
         search = recogniser.search(gallery)
         search.method = method
-        return result_of(Path("hall"), 0, tracklets, recogniser.matcher(search), Keep(tracks=True))
+        return result_of(Path("hall"), 0, tracklets, recogniser.matcher(search), Keep(tracks=True, pictures=True))
 
     return judge
 

@@ -5,6 +5,7 @@ import time
 from servers import Hook, Prometheus, Service
 from support import IN_CLIP, json_lines, streamwatch
 from test_ptz import crossing
+from test_service import stored
 
 from streamwatch.simulation.cameras import SimulatedCameras
 from streamwatch.simulation.dome import Build
@@ -41,7 +42,8 @@ def test_from_calibration_to_an_alert_with_both_views_and_on_without_the_slave(s
             service.expect(lambda: undecoded(service) > 10)
             site.walkers = [crossing(5, time.monotonic() + 6 * turn) for turn in range(5)]
             alert = service.expect(hook.messages)[0]
-            assert (alert["person"], alert["source"]) == ("subject-05", "hall") and alert["eye_distance"] > 15
+            assert (alert["person"], alert["source"]) == ("subject-05", "hall")
+            service.expect(lambda: any(each.best.eye_distance > 15 for each in stored(store)))
             service.expect(lambda: service.metric("ptz_handoffs_total", outcome="won"))
             prometheus.expect_dashboard(ptz=True)
             site.device.abilities.refusing = True

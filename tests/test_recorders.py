@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pytest
 from scripted_cameras import Script, ScriptedCamera, encoded
-from support import ALIGNER, FINDER, GALLERY, IN_CLIP, json_lines, people, pictures, streamwatch, walker
+from support import ALIGNER, FINDER, GALLERY, IN_CLIP, clip, json_lines, people, pictures, streamwatch, walker
 from test_footage import assert_found_at, encode
 
 from streamwatch.config.cameras import Camera, Speed
@@ -209,6 +209,11 @@ def test_a_files_time_always_advances_whatever_its_timestamps_do(error, drift):
     assert (
         np.diff(times).min() > 0.01 and np.diff(times).max() < 0.5 and times[300] == pytest.approx(30 + drift, abs=0.3)
     )
+
+
+def test_a_very_short_file_is_not_taken_for_a_time_lapse(replay, tmp_path):
+    result = replay(clip(tmp_path / "a.mp4", [walker(5)], seconds=0.4))
+    assert (people(result), result.counts["match"], result.assumed) == (["subject-05"], 1, [])
 
 
 def test_in_a_long_time_lapse_people_who_stand_in_one_place_in_turn_are_kept_apart(replay, tmp_path):

@@ -52,7 +52,8 @@ def test_people_are_found_all_the_while_that_an_old_watchlist_is_encoded_again(
         reloader = reloader_for(store)
         matcher, views = recogniser.matcher(reloader.search), [view(5, 2), view(5, 4)]
         assert [each.person for each in matcher.judge(tracklet(views, final=False))] == ["subject-05"]
-        people.erase(store, ["subject-10"], "test")
+        with store.writing() as connection:
+            people.remove(connection, people.require(connection, "subject-10").id, "test")
         wait_for(lambda: "subject-10" not in reloader.search.gallery.names)
         assert reloader.search.encoders is not recogniser.encoders
 

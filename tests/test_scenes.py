@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scripted_cameras import RATE, Script, ScriptedCamera, encoded
 from servers import Hook, Service
-from support import ALIGNER, FINDER, IN_CLIP, clip, pictures, walker
+from support import ALIGNER, FINDER, IN_CLIP, clip, pictures, streamwatch, walker
 
 from streamwatch.faces.picture import Still
 from streamwatch.faces.views import crop
@@ -168,6 +168,9 @@ def test_the_service_sends_scenes_and_snapshots_and_keeps_a_clip_only_where_aske
 
         with Service(tmp_path, "run", settings) as service:
             service.expect(lambda: len(stored("picture")) == 3 and len(stored("clip")) >= 2, 60)
+            # On a slow machine, a first message may not have waited long enough for its scene.
+            streamwatch("alerts", "confirm", hook.messages()[0]["id"], "--config", service.config)
+            sent = service.expect(lambda: [each for each in hook.messages() if each["state"] == "confirmed"])[0]
             with store.writing() as connection:
                 users.add(connection, "root", "administrator", None, "test")
                 login = {"Authorization": f"Bearer {users.issue(connection, 'root', 'token', None, 'test')}"}
@@ -175,7 +178,7 @@ def test_the_service_sends_scenes_and_snapshots_and_keeps_a_clip_only_where_aske
             current = service.expect(lambda: httpx.get(address, headers=login, timeout=30).json().get("picture"))
     assert decoded(base64.b64decode(current)).shape == (600, 800, 3)
     assert all(matched_in(decoded(picture)) == {"subject-05"} for picture in stored("picture").values())
-    assert any(decoded(base64.b64decode(each["scene"])) is not None for each in hook.messages() if each.get("scene"))
+    assert decoded(base64.b64decode(sent["scene"])) is not None
     assert sorted(stored("clip")) == ["a", "b"]
     for data in stored("clip").values():
         assert 2 * RATE < len(list(av.open(io.BytesIO(data)).decode())) < 10 * RATE

@@ -231,7 +231,7 @@ def test_strangers_leave_nothing_and_the_watchlist_changes_without_a_restart(cli
             b"Xyzzy",
             photo["picture"][1000:1040],
             photo["picture"][-60:-20],
-            evidence[900:940],
+            evidence[-200:-160],
             features[:40],
         ]
 

@@ -58,4 +58,4 @@ def test_a_storm_of_reloads_leaves_no_threads_and_the_last_settings_count(matche
     matcher.config.write_text(matcher.config.read_text().replace('name = "a"', 'name = "last"'))
     matcher.process.send_signal(signal.SIGHUP)
     matcher.expect(lambda: 'outbox_messages{sink="last"}' in matcher.get("/metrics").text)
-    assert usage()[1] < megabytes + 60
+    assert usage()[1] < megabytes + 200  # The search may still have been preparing itself. A leak took 900.

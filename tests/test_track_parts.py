@@ -36,6 +36,7 @@ def test_the_service_keeps_the_alert(forgetting, store, tmp_path):
         with Service(tmp_path, "matcher", settings) as matcher:
             send(matching)
             if forgetting == "reload":
+                matcher.configure(f'{settings}\nmatching.method = "s2r2"')
                 matcher.process.send_signal(signal.SIGHUP)
                 matcher.expect(lambda: matcher.log.count("Watchlist: looking for") == 2)
                 time.sleep(0.5)

@@ -39,6 +39,8 @@ class Matcher:
         self.on_scored: Callable[[Verdict, Floats], None] | None = None
         """Is given each finished face that could be compared, match or not: its verdict, with its views, and its score
         for everyone in the gallery."""
+        self.last_template = TrackTemplate(search.encoders)
+        """Of the track that was judged last."""
         self._tracks: dict[tuple[str, int], _OpenTrack] = {}
 
     def judge(self, tracklet: Tracklet, earlier: Sequence[Verdict] = ()) -> list[Verdict]:
@@ -47,7 +49,7 @@ class Matcher:
         There is none for a face that only the last update may call a match, as this one contradicts nothing.
         """
         track, recorded = self._updated(tracklet, earlier), {each.part: each for each in earlier}
-        parts = track.template.parts(tracklet.final)
+        self.last_template, parts = track.template, track.template.parts(tracklet.final)
         if not parts:
             return [self._verdict(tracklet, None, "too_poor")]
         verdicts = []

@@ -1,5 +1,6 @@
 """Gathers a track's views, keeps different people apart, and fuses each person's views by their reliability."""
 
+from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -29,7 +30,7 @@ from streamwatch.verdict import Method
 OUTGROWN = 0.6
 """A view with less than this share of the largest one's eye distance is replaced by it."""
 MAX_PARTS = 8
-LEAST_TO_SEE_COVERING = 7
+LEAST_TO_SEE_COVERING, LEAST_TO_TELL_APART = 7, 10
 SHARP_QUALITY, ENOUGH_SHARP_VIEWS = 0.8, 3
 
 
@@ -119,6 +120,7 @@ class TrackTemplate:
         self._parts: list[Part] = []
         self._placed: set[Part] = set()
         self._judged: list[Part] = []
+        self._latest: deque[Floats] = deque(maxlen=MAX_VIEWS)
 
     def add(self, views: Iterable[View], settled: Part | None = None) -> None:
         """More views would not change the verdict on a `settled` face. If the latest still shows it, that will do."""
@@ -132,6 +134,7 @@ class TrackTemplate:
         same_camera = settled and all(view.camera == settled.camera for view in fresh)
         if fresh[:-1] and not (settled and same_camera and _most_alike([settled], latest.features, SURELY_SAME)):
             every = [*self._encoded(fresh[:-1], shots[:-1]), latest]
+        self._latest.extend(each.features for each in every if each.view.eye_distance >= LEAST_TO_TELL_APART)
         for encoded in every:
             if encoded.quality >= MIN_QUALITY and (part := self._part_for(encoded.view, encoded.features)):
                 part.add(encoded)
@@ -161,6 +164,14 @@ class TrackTemplate:
                 else:
                     self._judged.append(part)
         return sorted(self._judged, key=lambda part: part.number)
+
+    @property
+    def mixes_people(self) -> bool:
+        """Whether most of its larger views show another face than the one before, as when a queue moves up."""
+        if len(self._latest) < 3:
+            return False
+        embeddings = Embeddings(np.array(self._latest))
+        return bool(np.median(np.diagonal(embeddings.likeness(embeddings), 1)) < POSSIBLY_SAME)
 
     def _encoded(self, views: Sequence[View], shots: list[Shot]) -> list[EncodedView]:
         embeddings = self.encoders.encode(shots)

@@ -14,7 +14,7 @@ from streamwatch.replay.judging import Judge
 from streamwatch.replay.pieces import SEAM_SECONDS, Piece, PieceResult, cut_up, joined, whole
 from streamwatch.replay.results import FileResult, Keep
 from streamwatch.replay.tally import Grouping, Tally
-from streamwatch.replay.tracking import PieceTracking, Progress, mixes_people
+from streamwatch.replay.tracking import PieceTracking, Progress
 
 
 class Replayer:
@@ -49,14 +49,14 @@ class Replayer:
     def _judged(self, piece: Piece, tracking: PieceTracking, on_progress: Progress) -> PieceResult:
         result = PieceResult(piece, FileResult(piece.path))
         tally = Tally(result.body, self._keep, self._grouping)
-        judge = Judge(self._recogniser.matcher(self._search), self._keep, tally.ranking)
+        matcher = self._recogniser.matcher(self._search)
+        judge = Judge(matcher, self._keep, tally.ranking)
         for tracklet in tracking.tracklets(result.body, self._keep, on_progress):
             verdicts = judge.judge(tracklet)
             if not tracklet.final:
                 continue
             tracking.matched |= any(verdict.person for verdict in verdicts)
-            unclear = len(verdicts) != 1 or verdicts[0].verdict == "too_poor"
-            tracking.mixed = unclear and mixes_people(tracklet, self._recogniser.encoders)
+            tracking.mixed = matcher.last_template.mixes_people
             track = judge.finished(verdicts, tracking.trails.pop(tracklet.track, array("d")), tracking.scene)
             result.last_track = max(result.last_track, tracklet.track)
             if tracklet.end >= piece.until:

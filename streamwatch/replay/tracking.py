@@ -11,15 +11,13 @@ from msgspec.structs import replace
 from streamwatch.config.cameras import Framing, Speed
 from streamwatch.errors import InputError
 from streamwatch.faces.aligner import Aligner
-from streamwatch.faces.embeddings import POSSIBLY_SAME
-from streamwatch.faces.encoders import Encoders
 from streamwatch.faces.finder import FaceFinder
 from streamwatch.replay.clock import start_time
 from streamwatch.replay.pieces import LONGEST_OVERRUN, SEAM_SECONDS, Piece
 from streamwatch.replay.results import TIME_LAPSE, FileResult, Keep, in_track
 from streamwatch.tracking.moments import Moments
 from streamwatch.tracking.straightening import Straightener
-from streamwatch.tracking.worker import SEARCH_INTERVALS, Worker
+from streamwatch.tracking.worker import FOLLOW_INTERVAL, SEARCH_INTERVALS, Worker
 from streamwatch.tracklet import Tracklet
 from streamwatch.verdict import Verdict
 from streamwatch.video.footage import Footage
@@ -27,7 +25,7 @@ from streamwatch.video.frame import Frame
 
 Progress = Callable[[float], None]
 MOST_FRESH_STARTS = 3
-CLEAR_VIEW, SHARP_EYE_DISTANCE = 0.7, 10
+CLEAR_VIEW = 0.7
 FLEETING_SECONDS, FLEETING_SHARE = 0.9, 0.75
 """Footage is taken for a time-lapse if this share of the clear faces is gone within this time."""
 TIME_LAPSE_STEP = 0.2
@@ -51,7 +49,7 @@ class PieceTracking:
         self.matched = False
         """Set this once someone has matched: the picture was then right, up to there."""
         self.mixed = False
-        """Set this if the tracklet given last `mixes_people`: each of them was then gone at once."""
+        """Set this if the tracklet given last mixes people: each of them was then gone at once."""
         self.trails: dict[int, array[float]] = {}
         self._moments = Moments(finder)
 
@@ -74,7 +72,9 @@ class PieceTracking:
             yield tracklet if pace == 1 else _faster(tracklet, pace)
             if tracklet.final:
                 self._moments.forget(tracklet.track)
-                if max(view.confidence for view in tracklet.views) >= CLEAR_VIEW:
+                # A face that stays until the footage ends has not been seen to go.
+                cut_off = not worker.tracks and worker.time - tracklet.end < 2 * FOLLOW_INTERVAL and not self.mixed
+                if max(view.confidence for view in tracklet.views) >= CLEAR_VIEW and not cut_off:
                     durations.append(0 if self.mixed else tracklet.end - tracklet.start)
         said = self._straightener.assumptions + [TIME_LAPSE] * (pace > 1)
         result.assumed = [in_track(piece.video_track, each) for each in said]
@@ -128,15 +128,6 @@ class PieceTracking:
             if result.started:
                 result.time_source = "name" if start_time(piece.location, None) else "metadata"
         yield from worker.finish()
-
-
-def mixes_people(tracklet: Tracklet, encoders: Encoders) -> bool:
-    """Whether most of its sharp views show another face than the one before, as when a queue moves up."""
-    views = sorted((view for view in tracklet.views if view.eye_distance >= SHARP_EYE_DISTANCE), key=lambda v: v.time)
-    if len(views) < 3:
-        return False
-    embeddings = encoders.encode([view.shot for view in views])
-    return bool(np.median(np.diagonal(embeddings.likeness(embeddings), 1)) < POSSIBLY_SAME)
 
 
 def _faster(tracklet: Tracklet, pace: float) -> Tracklet:
