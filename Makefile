@@ -1,7 +1,7 @@
 PYTHON ?= python3
 UV := .bootstrap/bin/uv
 BIN := .venv/bin
-BENCHMARKS ?= replay live camera_extras matching page fleet alert_delay
+BENCHMARKS ?= replay live camera_extras matching page fleet alert_delay housekeeping
 TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
 
 .PHONY: demo test lint setup samples model evaluate benchmark drill

@@ -1,4 +1,4 @@
-"""Feeds one matcher with recorded tracklets at the rate of 1,000 cameras, and then as fast as it takes them.
+"""Feeds one matcher with 1,000 cameras' recorded tracklets as fast as it takes them, and then at half that rate.
 
 Usage: python benchmarks/fleet.py [FOLDER]
 """
@@ -29,8 +29,7 @@ from streamwatch.transport.sender import Sender
 from streamwatch.video.footage import Footage
 
 CAMERAS, NODES, PEOPLE = 1000, 63, 10_000
-TRACKS_A_MINUTE, SECONDS, FLAT_OUT_TRACKS = 2, 120, 1500
-WANTED = "p34"
+SECONDS, WARM_UP_TRACKS = 60, 20
 
 
 def recorded_tracks(clip):
@@ -70,12 +69,21 @@ def main(folder):
         database, address = running.enter_context(Postgres()).database(), f"tcp://127.0.0.1:{free_port()}"
         settings = f'transport.address = "{address}"\n{database_settings(database)}[[webhook]]\nurl = "{hook.url}"'
         matcher = Service(scratch, "matcher", settings)
-        timed("-m", "streamwatch", "enroll", WANTED, scenes.gallery() / f"{WANTED}.jpg", "--config", matcher.config)
+        timed(
+            "-m",
+            "streamwatch",
+            "enroll",
+            scenes.SOUGHT,
+            scenes.gallery() / f"{scenes.SOUGHT}.jpg",
+            "--config",
+            matcher.config,
+        )
         add_people(Store(scratch, database), Recogniser(Matching()), PEOPLE - 1, first_id=2)
         running.enter_context(matcher)
         senders = [running.enter_context(Sender(Link(address), f"node{n}", 1e9, 30)) for n in range(NODES)]
-        numbers, paced = count(), CAMERAS * TRACKS_A_MINUTE * SECONDS // 60
-        feed(senders, tracks, numbers, 200, 8)
+        feed(senders, tracks, numbers := count(), WARM_UP_TRACKS, 4)
+        flat_out = feed(senders, tracks, numbers, len(tracks), 0)
+        paced = round(len(tracks) / flat_out / 2 * SECONDS)
         before, earlier = usage_of(matcher.process.pid)[0], len(hook.received)
         elapsed = feed(senders, tracks, numbers, paced, SECONDS)
         cpu, megabytes, _ = usage_of(matcher.process.pid)
@@ -84,7 +92,6 @@ def main(folder):
             for arrived, _, body in hook.received[earlier:]
             if (alert := json.loads(body))["state"] == "open"
         ]
-        flat_out = feed(senders, tracks, numbers, FLAT_OUT_TRACKS, 0)
         judged = matcher.metric("match_duration_seconds_count"), matcher.metric("messages_dropped_total")
     each = len(sizes) / len(tracks)
     table("Measure", "Value")
@@ -98,9 +105,9 @@ def main(folder):
     row("Left to do when the feed stopped", f"{max(elapsed - SECONDS, 0):.2f} s")
     row(
         f"Delay of {len(delays)} alerts",
-        "median {:.0f} ms, 95th percentile {:.0f} ms".format(*1000 * np.percentile(delays, (50, 95))),
+        "median {:.0f} ms, 95th percentile {:.0f} ms".format(*1000 * np.percentile(delays or [np.nan], (50, 95))),
     )
-    row("Flat out", f"{FLAT_OUT_TRACKS * each / flat_out:.0f} tracklets a second")
+    row("Flat out", f"{len(sizes) / flat_out:.0f} tracklets a second")
     row("Dropped", f"{judged[1]:.0f} of {judged[0]:.0f}")
 
 

@@ -54,10 +54,10 @@ def main(folder):
         "All, MB",
     )
     for name, scene, cameras, seconds in (
+        ("Still", scenes.still, 8, 40),
         ("Still", scenes.still, 16, 40),
         ("A fifth busy", scenes.fifth, 2, 40),
-        ("A fifth busy", scenes.fifth, 16, 80),
-        ("A fifth busy", scenes.fifth, 20, 80),
+        ("A fifth busy", scenes.fifth, 4, 40),
     ):
         row(name, cameras, *measure(scenes.filmed(folder, scene), cameras, seconds))
 

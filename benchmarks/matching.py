@@ -27,6 +27,7 @@ from streamwatch.store.database import Store
 from streamwatch.transport.link import Link
 from streamwatch.transport.sender import Sender
 
+PHOTOS = 200
 FIT = """
 import numpy as np
 from streamwatch.matching import mds
@@ -34,7 +35,7 @@ random, n = np.random.default_rng(0), 10_000
 sharp = random.normal(size=(n // 4, 512)).repeat(4, 0) + random.normal(0, 0.5, (n, 512))
 small = sharp + random.normal(0, 0.5, (n, 512))
 pairs = mds.Pairs(small.astype("f"), sharp.astype("f"), np.arange(n), np.arange(n) // 4)
-mds.fit(pairs, mds.Settings(%s))
+mds.fit(pairs, mds.Settings(0.3, 512, 2.0, 5, groups=10))
 """
 
 
@@ -48,15 +49,14 @@ def milliseconds(work, times=30):
 
 
 def search_time(method, people):
-    """From encoded views to a verdict, with S2R2's reconstruction and its encoding."""
+    """From encoded views to scores, with S2R2's reconstruction and its encoding."""
     recogniser = Recogniser(Matching(method=method))
-    matcher = recogniser.matcher(
-        recogniser.search(Gallery(list(map(str, range(people))), made_up_features(recogniser, people)))
-    )
+    search = recogniser.search(Gallery(list(map(str, range(people))), made_up_features(recogniser, people)))
     views = tracklet([view(5, photo) for photo in (2, 3, 4, 5, 6)])
-    return milliseconds(lambda: matcher.judge(views)) - milliseconds(
-        lambda: TrackTemplate(recogniser.encoders).add(views.views)
-    )
+    template = TrackTemplate(recogniser.encoders)
+    template.add(views.views)
+    part = template.parts()[0]
+    return milliseconds(lambda: search.scores(part.probe(method, recogniser.encoders)))
 
 
 def papers_s2r2(people):
@@ -97,6 +97,8 @@ def start_time(folder, people):
 
 def main(folder):
     table("Work", "Cost")
+    encoders, shot = Recogniser(Matching()).encoders, view(5).shot
+    row("Encoding a view", f"{milliseconds(lambda: encoders.encode([shot])):.1f} ms")
     for method, people in ("mds", 1000), ("mds", 10_000), ("mds", 100_000), ("s2r2", 10_000), ("s2r2", 100_000):
         row(
             f"`{method}`, five frames against {people:,} people, beyond encoding",
@@ -107,15 +109,18 @@ def main(folder):
         "The paper's S2R2, five frames against 10,000 people",
         f"{closed:.0f} ms; the literal solve takes {gain:.0f} times that",
     )
-    for name, settings in ("as `train` does it", "0.3, 512, 2.0, 5, groups=10"), ("with the paper's settings", ""):
-        cost = timed("-c", FIT % settings)
-        row(f"Fitting MDS to 10,000 pairs, {name}", f"{cost.cpu:.0f} s, {cost.megabytes:.0f} MB")
+    cost = timed("-c", FIT)
+    row("Fitting MDS to 10,000 pairs", f"{cost.cpu:.0f} s, {cost.megabytes:.0f} MB")
     (folder / "photos").mkdir()
-    for number, photo in enumerate(sorted((setting("STREAMWATCH_DATA") / "lfw").glob("*/*.jpg"))[:1000]):
+    for number, photo in enumerate(sorted((setting("STREAMWATCH_DATA") / "lfw").glob("*/*.jpg"))[:PHOTOS]):
         (folder / "photos" / f"{number}.jpg").symlink_to(photo)
     (folder / "enrol.toml").write_text('state_dir = "enrolled"')
     cost = timed("-m", "streamwatch", "enroll", folder / "photos", "--config", folder / "enrol.toml")
-    row("`enroll`, 1,000 LFW photos", f"{cost.wall:.1f} s ({cost.cpu:.1f} s of CPU)")
+    row(f"`enroll`, {PHOTOS} LFW photos", f"{cost.wall:.1f} s ({cost.cpu:.1f} s of CPU)")
+    (folder / "import.toml").write_text('state_dir = "imported"')
+    timed("-m", "streamwatch", "people", "export", folder / "people.zip", "--config", folder / "enrol.toml")
+    cost = timed("-m", "streamwatch", "people", "import", folder / "people.zip", "--config", folder / "import.toml")
+    row("`people import` of those", f"{cost.wall:.1f} s ({cost.cpu:.1f} s of CPU)")
     for people in 10_000, 100_000:
         row(
             f"`matcher` until its first verdict, {people:,} people",

@@ -8,14 +8,11 @@ import cv2
 import numpy as np
 from timing import setting
 
-from streamwatch.faces.alignment import eye_distance
-from streamwatch.faces.photos import Portraits
 from streamwatch.simulation.video import write_video
 
 RATE, SECONDS = 15, 40
-LONE_PERSON, LONE_ARRIVES, LONE_STAYS = "p34", 24.6, 2.5
+SOUGHT = "p34"
 H264 = {"maxrate": "4M", "bufsize": "8M", "g": str(2 * RATE), "bf": "0", "sc_threshold": "0"}
-CONSTANT_RATE = H264 | {"crf": None, "b": "4M", "x264-params": "nal-hrd=cbr"}
 H265 = {
     "codec": "libx265",
     "crf": 22,
@@ -54,40 +51,11 @@ def fifth(n):
     return queue(n - 240) if 240 <= n < 360 else still(n)
 
 
-@cache
-def _lone_face():
-    image, points = Portraits().subject(gallery() / f"{LONE_PERSON}.jpg").shot
-    return cv2.resize(image, None, fx=(scale := 12 / eye_distance(points)), fy=scale, interpolation=cv2.INTER_AREA)
-
-
-def lone(n):
-    """Only a head, with 12 px between the eyes."""
-    scene, face, moved = still(n), _lone_face(), n - round(LONE_ARRIVES * RATE)
-    if 0 <= moved < LONE_STAYS * RATE:
-        scene[500 : 500 + face.shape[0], 900 + moved : 900 + moved + face.shape[1]] = face
-    return scene
-
-
 def rain(n):
     scene = still(n)
     for x, y in np.random.default_rng(n).integers(0, (1920, 1080), (600, 2)).tolist():
         cv2.line(scene, (x, y), (x - 5, y + 35), (190, 190, 190), 1, cv2.LINE_AA)
     return scene
-
-
-def tree(n):
-    scene, random = still(n), np.random.default_rng(0)
-    for x, y, phase, green in random.integers(0, (700, 800, 60, 120), (2500, 4)).tolist():
-        cv2.circle(scene, (x + round(14 * np.sin(n / 5 + phase)), y), 9, (30, 70 + green, 40), cv2.FILLED)
-    return scene
-
-
-def panning(n):
-    return np.roll(queue(n), round(300 * np.sin(n / 30)), axis=1)
-
-
-def large(n):
-    return cv2.resize(queue(n), (3840, 2160))
 
 
 def with_clock(picture, n):

@@ -37,6 +37,11 @@ class Space(msgspec.Struct, frozen=True):
     def observations(self, features: list[Floats]) -> list[Floats]:
         return [self._whitened(rows - mean) for rows, mean in zip(features, self.observation_means, strict=False)]
 
+    def strongest(self, directions: int) -> "Space":
+        """With only so many of each encoder's directions."""
+        fewer = [Whitening(each.first_column, each.matrix[:, :directions].copy()) for each in self.whitenings]
+        return msgspec.structs.replace(self, whitenings=fewer)
+
     def _whitened(self, centred: Floats) -> Floats:
         parts = [unit(centred[:, each.first_column :][:, : len(each.matrix)] @ each.matrix) for each in self.whitenings]
         return unit(np.hstack(parts))

@@ -27,7 +27,8 @@ from streamwatch.verdict import Method
 
 LARGE_GALLERY, SHORTLIST = 1000, 32
 """Preparing every entry of a large gallery for each band would take seconds, and only the nearest few can match."""
-SHORTLIST_BAND = 2
+SHORTLIST_BAND, SHORTLIST_DIRECTIONS = 2, 256
+"""With half as many directions, a few who would match fall off the shortlist of 100,000 people."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,10 @@ class Scorer:
 class Search:
     def __init__(self, scorer: Scorer, gallery: Gallery) -> None:
         self.gallery, self.method, self.encoders = gallery, scorer.method, scorer.encoders
-        self._scorer, self._shortlisting = scorer, scorer.model.bands[SHORTLIST_BAND].space
+        self._scorer, self._shortlisting = (
+            scorer,
+            scorer.model.bands[SHORTLIST_BAND].space.strongest(SHORTLIST_DIRECTIONS),
+        )
         self._entries: dict[int, PreparedEntries] = {}
 
     def prepare(self) -> None:
