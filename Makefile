@@ -1,13 +1,11 @@
-PYTHON ?= python3
 UV := .bootstrap/bin/uv
 BIN := .venv/bin
 BENCHMARKS ?= replay live camera_extras matching page fleet alert_delay housekeeping
-TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
 
 .PHONY: demo test lint setup samples model evaluate benchmark drill
 
 demo: $(UV)
-	$(UV) sync --quiet --locked --inexact --no-dev --python $(PYTHON)
+	$(UV) sync --quiet --locked --inexact --no-dev
 	$(BIN)/streamwatch demo
 
 test: setup
@@ -20,14 +18,12 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# PyTorch comes through pip, so that the machine's own pip settings choose its CPU or GPU build.
 setup: $(UV)
-	$(UV) sync --quiet --locked --inexact --compile-bytecode --extra dlib --extra evaluate --extra postgres --extra cluster --python $(PYTHON)
-	$(BIN)/python -m pip install --quiet --quiet $(TORCH)
+	$(UV) sync --quiet --locked --inexact --compile-bytecode --all-extras
 	$(BIN)/python -m compileall -q streamwatch
 
 $(UV):
-	$(PYTHON) -m venv .bootstrap
+	python3 -m venv .bootstrap
 	.bootstrap/bin/pip install --quiet --quiet uv
 
 samples: setup
