@@ -1,5 +1,5 @@
 # Build from the repository's root: docker build -f deploy/Dockerfile -t streamwatch .
-FROM python:3.11-slim
+FROM python:3.14-slim
 COPY pyproject.toml README.md LICENSE /src/
 COPY streamwatch /src/streamwatch
 COPY samples /src/samples

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import TypeAlias, cast
+from typing import cast
 
 import msgspec
 import numpy as np
@@ -52,9 +52,9 @@ __all__ = [
     "search",
 ]
 
-Location: TypeAlias = str | os.PathLike[str]
-Photos: TypeAlias = Picture | Photo | Iterable[Picture | Photo]
-Footage: TypeAlias = Location | Iterable[Location] | Iterable[Image]
+type Location = str | os.PathLike[str]
+type Photos = Picture | Photo | Iterable[Picture | Photo]
+type Footage = Location | Iterable[Location] | Iterable[Image]
 
 
 def _warn(text: str) -> None:

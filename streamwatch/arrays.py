@@ -1,15 +1,15 @@
 """Names for the array types that the parts hand to each other."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Image: TypeAlias = NDArray[Any]
+type Image = NDArray[Any]
 """Rows × columns × 3 in BGR order, or rows × columns for grey."""
-Floats: TypeAlias = NDArray[Any]
-Ints: TypeAlias = NDArray[Any]
-Shot: TypeAlias = tuple[Image, Floats]
+type Floats = NDArray[Any]
+type Ints = NDArray[Any]
+type Shot = tuple[Image, Floats]
 """A picture, and the five points of a face in it."""
 
 

@@ -3,10 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 
 
@@ -19,7 +16,7 @@ def keep_libraries_to_one_thread() -> None:
     os.environ.update(ONE_THREAD)
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def in_threads[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """On every core, in order. It suits work that is mostly done in the networks and OpenCV, which free the GIL."""
     pool = ThreadPoolExecutor(cores())
     try:

@@ -30,7 +30,7 @@ def _is_annotated_video(path: Path) -> bool:
     import av
 
     try:
-        with av.open(f"file:{path}", format="mp4", metadata_errors="replace") as container:
+        with av.open(f"file:{path}", format="mp4") as container:
             return container.metadata.get("comment") == MARK
     except av.FFmpegError:
         return False

@@ -48,7 +48,7 @@ def _lock(folder: Path, held: ExitStack) -> bool:
     try:
         file = held.enter_context(os.fdopen(os.open(folder / LOCK, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)))
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (FileNotFoundError, BlockingIOError):
+    except FileNotFoundError, BlockingIOError:
         return False
     return os.fstat(file.fileno()).st_nlink > 0
 

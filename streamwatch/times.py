@@ -52,7 +52,7 @@ def parse_time(text: str, end_of_day: bool = False) -> float:
         if end_of_day and len(standard) <= len("2027-03-01"):
             moment += timedelta(days=1, seconds=-1)
         return moment.astimezone(UTC).astimezone().timestamp()  # It must be possible to show it again.
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InputError(f'"{text}" is not a date or time such as 2027-03-01 or 2027-03-01T14:05') from None
 
 

@@ -36,7 +36,7 @@ def _size_of(jpeg: bytes) -> tuple[int, int] | None:
     """From its header, so that a huge picture is never unpacked."""
     try:
         return JpegImageFile(io.BytesIO(jpeg)).size
-    except (OSError, SyntaxError):
+    except OSError, SyntaxError:
         return None
 
 
@@ -82,7 +82,7 @@ class View(msgspec.Struct, frozen=True, dict=True):
         image.flags.writeable = False
         return image
 
-    def compressed(self) -> "View":
+    def compressed(self) -> View:
         """As a worker gives it out, in replay too, so that both judge the same pixels."""
         if (pixels := self.width * self.height) <= RAW_PIXELS:
             return self
@@ -117,7 +117,7 @@ class Tracklet(msgspec.Struct, frozen=True, tag=True):
         """None for the two updates that may be the track's last."""
         return None if self.final or self.paused else self.update
 
-    def later_by(self, seconds: float) -> "Tracklet":
+    def later_by(self, seconds: float) -> Tracklet:
         views = tuple(replace(view, time=view.time + seconds) for view in self.views)
         start, end, offset = (each + seconds for each in (self.start, self.end, self.clock_offset))
         return replace(self, start=start, end=end, clock_offset=offset, views=views)

@@ -45,7 +45,7 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     def score(self) -> float:
         return self.candidates[0].score if self.candidates else 0
 
-    def of(self, person: str) -> "Verdict":
+    def of(self, person: str) -> Verdict:
         """The same match under another name."""
         candidates = Candidate(person, self.score), *self.candidates[1:]
         return self if person == self.person else msgspec.structs.replace(self, person=person, candidates=candidates)

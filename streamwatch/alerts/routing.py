@@ -27,7 +27,7 @@ class Routing:
         self._rules, self._sinks, self._time_zone, self._zones = rules or [Rule()], sinks, time_zone, zones
 
     @classmethod
-    def of(cls, config: Config, zones: Collection[str] | None = None) -> "Routing":
+    def of(cls, config: Config, zones: Collection[str] | None = None) -> Routing:
         return cls(config.rules, config.sink_names, config.site_time, zones)
 
     def routes(self, list_name: str, verdict: Verdict) -> dict[str, Route]:

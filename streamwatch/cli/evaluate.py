@@ -73,8 +73,8 @@ def evaluate(
 
 
 def _results(
-    chosen: set[Study], data: Path, faces: Path | None, peers: Path | None, settings: "Matching"
-) -> "Iterator[Result]":
+    chosen: set[Study], data: Path, faces: Path | None, peers: Path | None, settings: Matching
+) -> Iterator[Result]:
     from streamwatch.research.evaluation import (
         accuracy,
         chokepoint,

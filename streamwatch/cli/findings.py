@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MOST_NAMED = 8
 
 
-def print_sought(sought: "Sought") -> None:
+def print_sought(sought: Sought) -> None:
     names, photos = sought.gallery.names, counted(sought.photo_count, "photo")
     if len(names) == 1:
         warn(f"Looking for {names[0]}, from {photos}.")
@@ -26,12 +26,12 @@ def print_sought(sought: "Sought") -> None:
     warn(f"Looking for {len(names)} people, from {photos}: {', '.join(listed)}{more}.")
 
 
-def print_json(result: "FileResult", all_tracks: bool) -> None:
+def print_json(result: FileResult, all_tracks: bool) -> None:
     for verdict in _listed(result, all_tracks):
         print(json.dumps(result.fields(verdict)), flush=True)
 
 
-def conclude(result: "Result", as_json: bool, all_tracks: bool) -> None:
+def conclude(result: Result, as_json: bool, all_tracks: bool) -> None:
     """Without `best`, the JSON has been printed file by file."""
     if not as_json:
         _print_rows(_lead_rows(result) if result.best else _verdict_rows(result.files, all_tracks))
@@ -44,11 +44,11 @@ def conclude(result: "Result", as_json: bool, all_tracks: bool) -> None:
         warn(f"Not looked for, as they have no usable photo: {', '.join(result.sought.missing)}")
 
 
-def _listed(result: "FileResult", all_tracks: bool) -> "list[Verdict]":
+def _listed(result: FileResult, all_tracks: bool) -> list[Verdict]:
     return result.tracks if all_tracks else [alert.best for alert in result.alerts]
 
 
-def _verdict_rows(files: "Sequence[FileResult]", all_tracks: bool) -> list[dict[str, str]]:
+def _verdict_rows(files: Sequence[FileResult], all_tracks: bool) -> list[dict[str, str]]:
     return [
         {"Possibly": verdict.person or f"({verdict.verdict.replace('_', ' ')})"}
         | _place(file, verdict, len(files))
@@ -59,7 +59,7 @@ def _verdict_rows(files: "Sequence[FileResult]", all_tracks: bool) -> list[dict[
     ]
 
 
-def _lead_rows(result: "Result") -> list[dict[str, str]]:
+def _lead_rows(result: Result) -> list[dict[str, str]]:
     from streamwatch.replay.leads import by_chance
 
     return [
@@ -71,7 +71,7 @@ def _lead_rows(result: "Result") -> list[dict[str, str]]:
     ]
 
 
-def _place(file: "FileResult", verdict: "Verdict", files: int) -> dict[str, str]:
+def _place(file: FileResult, verdict: Verdict, files: int) -> dict[str, str]:
     seen, assumed = file.time_of_day(verdict.start), bool(file.time_assumptions)
     return {
         "File": file.source * (files > 1),
@@ -88,7 +88,7 @@ def _print_rows(rows: list[dict[str, str]]) -> None:
         print()
 
 
-def _summary(result: "Result") -> list[str]:
+def _summary(result: Result) -> list[str]:
     from streamwatch.replay.results import position
     from streamwatch.replay.wording import missed
 

@@ -45,7 +45,7 @@ EncoderName = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 
 
-def settings(file: Path | None, **matching: object) -> "Config":
+def settings(file: Path | None, **matching: object) -> Config:
     """The settings in `file`, with the matching options that were given on the command line on top."""
     from streamwatch import config
 
@@ -61,7 +61,7 @@ def settings(file: Path | None, **matching: object) -> "Config":
     return loaded
 
 
-def store(file: Path | None) -> "Store":
+def store(file: Path | None) -> Store:
     from streamwatch.store.database import Store
 
     return Store.existing(settings(file))

@@ -55,7 +55,7 @@ def enroll(
         raise InputError(f"No usable photo of: {', '.join(left_out)}")
 
 
-def _requests(what: list[str], details: "Details") -> "list[Request]":
+def _requests(what: list[str], details: Details) -> list[Request]:
     from streamwatch.faces.folders import files_under, people_in
     from streamwatch.faces.photos import SUFFIXES
     from streamwatch.watchlist.enrolling import Request

@@ -118,7 +118,7 @@ def replay(
         raise typer.Exit(2)
 
 
-def _searcher(photos: list[Path] | None, name: str | None, gallery: Path | None, settings: "Config") -> "Searcher":
+def _searcher(photos: list[Path] | None, name: str | None, gallery: Path | None, settings: Config) -> Searcher:
     import shlex
 
     from streamwatch.api import Searcher, SeveralFaces
@@ -141,7 +141,7 @@ def _searcher(photos: list[Path] | None, name: str | None, gallery: Path | None,
 
 
 def _hand_on(
-    store: "Store | None", unstored: "list[FileResult]", as_json: bool, all_tracks: bool, file: "FileResult"
+    store: Store | None, unstored: list[FileResult], as_json: bool, all_tracks: bool, file: FileResult
 ) -> None:
     if store:
         from streamwatch.replay.storing import store_alerts
@@ -167,7 +167,7 @@ def _without_clips(files: list[Path], folder: Path | None) -> list[Path]:
     return [file for file in files if file not in inside or not VIDEO.recognises(file)] or files
 
 
-def check_outputs(outputs: "list[tuple[Path | None, Output]]", footage: list[Path]) -> None:
+def check_outputs(outputs: list[tuple[Path | None, Output]], footage: list[Path]) -> None:
     from streamwatch.faces.folders import is_out_of_reach
     from streamwatch.files import check_writable
 

@@ -47,7 +47,7 @@ class Face:
         centre: Floats = self.box[:2] + self.box[2:] / 2
         return centre
 
-    def shifted(self, pixels: float) -> "Face":
+    def shifted(self, pixels: float) -> Face:
         return Face(self.box + np.array([pixels, pixels, 0, 0]), self.points + pixels, self.score, self.trust)
 
 
@@ -95,7 +95,9 @@ def _read(grid: Floats, windows: list[Window], min_score: float) -> Iterator[tup
     points = points * factors[:, None] + corners[:, None] - 0.5
     boxes = np.hstack([boxes[kept, :2] * factors + corners, sizes[kept] * factors])
     yield from zip(
-        numbers[kept].tolist(), map(Face, boxes, points, scores[kept].tolist(), trust[kept].tolist()), strict=True
+        numbers[kept].tolist(),
+        map(Face, boxes, points, scores[kept].tolist(), trust[kept].tolist(), strict=True),
+        strict=True,
     )
 
 

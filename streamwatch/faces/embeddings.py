@@ -30,7 +30,7 @@ class Embeddings:
         length: Floats = np.sqrt(np.vecdot(self.bundled, self.bundled))
         return length
 
-    def likeness(self, others: "Embeddings") -> Floats:
+    def likeness(self, others: Embeddings) -> Floats:
         """These × the others: minus log10 of the chance that two different people's faces are this alike.
 
         Poor views of different people resemble each other, so one cosine says less of them than of sharp ones.

@@ -28,7 +28,7 @@ class Region(NamedTuple):
     def of(self, pixels: Image) -> Image:
         return pixels[self.top : self.bottom, self.left : self.right]
 
-    def around(self, centre: Floats, side: float) -> "Region":
+    def around(self, centre: Floats, side: float) -> Region:
         """The part of this region in a square. Its corner is even, as colour is stored for every second pixel."""
         left = min(max(int(centre[0] - side / 2), self.left), self.right - 2) & ~1
         top = min(max(int(centre[1] - side / 2), self.top), self.bottom - 2) & ~1
@@ -36,7 +36,7 @@ class Region(NamedTuple):
         bottom = max(min(round(centre[1] + side / 2) & ~1, self.bottom), top + 2)
         return Region(left, top, right, bottom)
 
-    def turned(self, turns: int, within: "Region") -> "Region":
+    def turned(self, turns: int, within: Region) -> Region:
         """Where this part of a picture lies once the picture, `within`, is turned anticlockwise by quarters."""
         (left, top, right, bottom), width, height = self, within.width, within.height
         for _ in range(turns % 4):

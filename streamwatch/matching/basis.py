@@ -16,7 +16,7 @@ class RadialBasis:
     width: float
 
     @classmethod
-    def fit(cls, features: Floats, count: int, seed: int = 0) -> "RadialBasis":
+    def fit(cls, features: Floats, count: int, seed: int = 0) -> RadialBasis:
         chosen = np.random.default_rng(seed).permutation(len(features))[:count]
         # The root of the mean squared distance between two features.
         return cls(features[chosen], float(np.sqrt(2 * features.var(0).sum())))

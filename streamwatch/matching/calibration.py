@@ -24,7 +24,7 @@ class Calibration(msgspec.Struct, frozen=True):
     """Score gained for each unit of similarity beyond the last."""
 
     @classmethod
-    def fit(cls, strangers: Floats) -> "Calibration":
+    def fit(cls, strangers: Floats) -> Calibration:
         scores = np.arange(0, math.log10(len(strangers) / FEWEST_PAIRS_ABOVE), STEP)
         knots = np.quantile(strangers, 1 - 10**-scores)
         # An exponential through the last decade, or the top tenth. The true tail is a little lighter.

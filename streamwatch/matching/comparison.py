@@ -20,7 +20,7 @@ class Entries(NamedTuple):
     terms: Floats
     """A row for each entry, of whatever else does not depend on the probe."""
 
-    def chosen(self, rows: Ints | slice) -> "Entries":
+    def chosen(self, rows: Ints | slice) -> Entries:
         return Entries(self.features[rows], self.terms[rows])
 
 

@@ -37,7 +37,7 @@ class Space(msgspec.Struct, frozen=True):
     def observations(self, features: list[Floats]) -> list[Floats]:
         return [self._whitened(rows - mean) for rows, mean in zip(features, self.observation_means, strict=False)]
 
-    def strongest(self, directions: int) -> "Space":
+    def strongest(self, directions: int) -> Space:
         """With only so many of each encoder's directions."""
         fewer = [Whitening(each.first_column, each.matrix[:, :directions].copy()) for each in self.whitenings]
         return msgspec.structs.replace(self, whitenings=fewer)
@@ -67,7 +67,7 @@ class Band(msgspec.Struct, frozen=True):
                     comparison = self.comparison(method)
                     score = comparison.compare(comparison.probes(seen), comparison.entries(photos))
                     sound &= all(np.isfinite(each.score(score)).all() for each in self.calibrations[method])
-        except (LookupError, ArithmeticError):
+        except LookupError, ArithmeticError:
             sound = False
         if not sound:
             raise ValueError("its parts do not fit together")

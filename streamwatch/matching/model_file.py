@@ -47,7 +47,7 @@ def load(path: Path | None, encoder: str | None = None) -> Model:
             raise InputError(f"{path}: larger than the limit of 256 MB")
         model = msgspec.msgpack.decode(packed, type=Model, dec_hook=_unpack)
         return model if header == MAGIC + VERSION else _from_version_1(model, encoder)
-    except (gzip.BadGzipFile, zlib.error, EOFError, msgspec.DecodeError, ValueError, RecursionError):
+    except gzip.BadGzipFile, zlib.error, EOFError, msgspec.DecodeError, ValueError, RecursionError:
         raise InputError(f"{path}: the model file is damaged") from None
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror}") from None

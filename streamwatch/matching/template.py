@@ -56,7 +56,7 @@ class Part:
     encoded: list[EncodedView] = field(default_factory=list)
     added: int = 0
     camera: int = MASTER
-    partner: "Part | None" = None
+    partner: Part | None = None
     """The same face, as the other camera of a pair saw it."""
 
     def add(self, newcomer: EncodedView) -> None:

@@ -22,7 +22,7 @@ class Landmarks:
     def middle(self) -> Floats:
         return np.array([0.5, self.height / 2])
 
-    def within(self, other: "Landmarks") -> Floats | None:
+    def within(self, other: Landmarks) -> Floats | None:
         """The 2×3 matrix that takes places near this picture's middle to `other`, if the two show one scene."""
         if min(len(self._points), len(other._points)) < FEWEST_MATCHES:
             return None

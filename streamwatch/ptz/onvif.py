@@ -143,7 +143,8 @@ class Onvif:
         states = {str(getattr(motion, group, "")).upper() for group in GROUPS}
         position = None
         with suppress(AttributeError, TypeError):
-            position = np.array([float(place.PanTilt.x), float(place.PanTilt.y), float(getattr(place.Zoom, "x", 0))])  # type: ignore[union-attr]
+            axes = place.PanTilt.x, place.PanTilt.y, getattr(place.Zoom, "x", 0)  # type: ignore[union-attr]
+            position = np.fromiter(map(float, axes), float)
         return Status(position, "MOVING" in states if states & {"MOVING", "IDLE"} else None)
 
     def _explore(self, wanted_profile: str | None) -> None:
@@ -183,14 +184,14 @@ class Onvif:
         return self._connection.call("ptz", operation, ProfileToken=self._profile, **arguments)
 
 
-def _connect(url: str, login: CameraLogin) -> "Connection":
+def _connect(url: str, login: CameraLogin) -> Connection:
     from streamwatch.ptz.soap import Connection  # Its libraries are large, and most cameras need none of them.
 
     with _well_formed():
         return Connection(url, login)
 
 
-def _profiles(connection: "Connection") -> list[Any]:
+def _profiles(connection: Connection) -> list[Any]:
     if not connection.offers("media") or not (profiles := connection.call("media", "GetProfiles")):
         raise PtzError("the camera has no ONVIF media profile")
     return list(profiles)
@@ -210,5 +211,5 @@ def _vector(mode: Mode, values: Floats, groups: list[bool]) -> dict[str, dict[st
 def _well_formed() -> Iterator[None]:
     try:
         yield
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise PtzError("the camera's answer lacks what ONVIF requires") from None

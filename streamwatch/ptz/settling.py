@@ -24,7 +24,7 @@ class Steadiness:
             return None
         down, across = np.gradient(small)
         texture, change = (
-            cv2.resize(each, CELLS, interpolation=cv2.INTER_AREA)
+            cv2.resize(np.asarray(each), CELLS, interpolation=cv2.INTER_AREA)
             for each in (np.hypot(down, across), abs(small - before))
         )
         textured = texture > TEXTURED

@@ -71,12 +71,12 @@ class Connection:
         try:
             try:
                 return self._run(self._send(service, operation, with_token, arguments))
-            except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionResetError):
+            except aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionResetError:
                 # Cameras close a kept-alive connection without saying so.
                 return self._run(self._send(service, operation, with_token, arguments))
         except TimeoutError:
             raise PtzError("the camera does not answer ONVIF in time") from None
-        except (aiohttp.ClientError, OSError):
+        except aiohttp.ClientError, OSError:
             raise PtzError(UNREACHABLE) from None
         except zeep.exceptions.Fault as fault:
             reason = " ".join([str(fault.message), *(code.localname for code in fault.subcodes or ())])
@@ -87,7 +87,7 @@ class Connection:
             if error.status_code in (401, 403):
                 raise PtzError(WRONG_LOGIN) from None
             raise Refusal(f"the camera's answer is not ONVIF (HTTP status {error.status_code})") from None
-        except (zeep.exceptions.Error, ValueError, IndexError, AttributeError):
+        except zeep.exceptions.Error, ValueError, IndexError, AttributeError:
             raise Refusal("the camera's answer is not ONVIF") from None
 
     def _run(self, work: Coroutine[Any, Any, Any]) -> Any:
@@ -125,7 +125,7 @@ class Connection:
             except PtzError as error:
                 if not isinstance(error, Refusal) and (with_token or str(error) != WRONG_LOGIN):
                     raise
-            except (AttributeError, TypeError, ValueError):  # It need not know the time in UTC.
+            except AttributeError, TypeError, ValueError:  # It need not know the time in UTC.
                 return
             else:
                 self._clock_error = now - datetime.now(UTC)

@@ -27,11 +27,11 @@ class Compared(NamedTuple):
     """The sum of the unmatched faces' scores, each a mean over the people sought."""
 
     @classmethod
-    def one(cls, scores: Floats, matched: bool) -> "Compared":
+    def one(cls, scores: Floats, matched: bool) -> Compared:
         return cls(1) if matched else cls(1, 1, float(np.minimum(scores, HIGHEST_COUNTED).mean()))
 
     @classmethod
-    def together(cls, *parts: "Compared") -> "Compared":
+    def together(cls, *parts: Compared) -> Compared:
         return cls(*map(sum, zip(*parts, strict=True)))
 
     def chance(self, score: float) -> float:

@@ -64,7 +64,7 @@ class Coverage:
     """Every file was read to its end, without damage."""
 
     @classmethod
-    def of(cls, results: Sequence[FileResult]) -> "Coverage":
+    def of(cls, results: Sequence[FileResult]) -> Coverage:
         sizes, too_poor = Counter[int](), Counter[int]()
         for result in results:
             sizes.update(result.sizes)

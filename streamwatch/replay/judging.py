@@ -34,7 +34,7 @@ class Judge:
         return decide(tracklet, self._matcher, self._alerts)
 
     def finished(
-        self, verdicts: list[Verdict], trail: "array[float]", draw_scene: Callable[[Verdict], bytes | None]
+        self, verdicts: list[Verdict], trail: array[float], draw_scene: Callable[[Verdict], bytes | None]
     ) -> Finished:
         """For the final tracklet that was judged last."""
         keep, ranked = self._keep, self._ranked()
@@ -62,7 +62,7 @@ class Judge:
         return list(best.values())
 
 
-def _own_part(trail: "array[float]", verdict: Verdict) -> bytes:
+def _own_part(trail: array[float], verdict: Verdict) -> bytes:
     """A track that passed from one face to another was surely on this one only between this one's views."""
     rows, times = np.frombuffer(trail).reshape(-1, 5), [view.time for view in verdict.views]
     return rows[(rows[:, 0] > min(times) - SAME_TIME) & (rows[:, 0] < max(times) + SAME_TIME)].tobytes()

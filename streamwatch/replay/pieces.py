@@ -49,7 +49,7 @@ class PieceResult:
     last_track: int = 0
     opening: list[Finished] = field(default_factory=list)
     """The tracks at the seam, which are not in `body`."""
-    overrun: "list[array[float]]" = field(default_factory=list)
+    overrun: list[array[float]] = field(default_factory=list)
     """The trails of the tracks that were followed to their end in the next piece's time."""
 
 
@@ -150,7 +150,7 @@ def joined(pieces: Iterable[PieceResult], keep: Keep, grouping: Grouping | None 
     return joining.result()
 
 
-def _same_face(first: "array[float]", second: "array[float]") -> bool:
+def _same_face(first: array[float], second: array[float]) -> bool:
     mine, theirs = (np.frombuffer(trail).reshape(-1, 5) for trail in (first, second))
     gaps = np.abs(mine[:, :1] - theirs[:, 0])
     row, column = np.unravel_index(gaps.argmin(), gaps.shape)

@@ -34,7 +34,7 @@ MOST_PICTURED = 24
 """Of the people without a lead, this many are shown with their photos, and the rest are only named."""
 
 
-def write_report(path: Path, result: "Result", clips: Sequence[Path | None]) -> None:
+def write_report(path: Path, result: Result, clips: Sequence[Path | None]) -> None:
     people = defaultdict(list)
     for lead in result.leads:
         people[lead.person].append(lead)

@@ -39,7 +39,7 @@ class Finished(NamedTuple):
 
     verdicts: list[Verdict]
     stranger_scores: list[float]
-    trail: "array[float]"
+    trail: array[float]
     compared: Compared
     ranked: list[Ranked]
     illustrations: dict[str, Illustration]
@@ -74,9 +74,9 @@ class FileResult:
     ranked: list[Ranked] = field(default_factory=list)
     tracks: list[Verdict] = field(default_factory=list)
     """Every finished track, when asked for."""
-    trails: "dict[int, array[float]]" = field(default_factory=dict)
+    trails: dict[int, array[float]] = field(default_factory=dict)
     """For each track, when asked for: time, x, y, width and height at each detection."""
-    stranger_scores: "array[float]" = field(default_factory=lambda: array("f"))
+    stranger_scores: array[float] = field(default_factory=lambda: array("f"))
     """When asked for: each stranger's best score."""
 
     @property

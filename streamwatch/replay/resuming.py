@@ -88,7 +88,7 @@ class Journal:
 def _read(path: Path, entry: Path) -> FileResult | None:
     try:
         kept = msgspec.msgpack.decode(entry.read_bytes(), type=_Kept)
-    except (FileNotFoundError, msgspec.DecodeError):
+    except FileNotFoundError, msgspec.DecodeError:
         return None
     kept.started = kept.started and kept.started.astimezone()
     return FileResult(path, location=path.absolute(), **msgspec.structs.asdict(kept))

@@ -23,7 +23,7 @@ class Grouping:
     """A weaker match may well be someone else, so it is an alert of its own, with its own pictures."""
 
     @classmethod
-    def for_gallery(cls, people: int, timing: Visits | None = None) -> "Grouping":
+    def for_gallery(cls, people: int, timing: Visits | None = None) -> Grouping:
         """Whatever the false-alert rate, the visits are those of the default one."""
         return cls(timing or Visits(), threshold(Matching().false_alert_rate, max(people, 1)))
 

@@ -105,7 +105,7 @@ def run(assignment: Assignment, pipe: Connection) -> None:
     try:
         with ExitStack() as running:
             _Watch(assignment, pipe, running).run()
-    except (BrokenPipeError, ConnectionResetError):
+    except BrokenPipeError, ConnectionResetError:
         return
 
 

@@ -72,7 +72,7 @@ class Supervisor:
         assert self.pipe is not None
         try:
             received = self.pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return False
         self._deadline = time.monotonic() + HUNG_SECONDS
         if isinstance(received, camera.Report):

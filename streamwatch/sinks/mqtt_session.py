@@ -58,7 +58,7 @@ class Session:
             client.connect(settings.host, settings.port, keepalive=15)
         except ssl.SSLError as error:
             raise explained(error) from None
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise SinkError("the broker cannot be reached") from None
         client.loop_start()
         answered.wait(CONNECT_SECONDS)
@@ -87,7 +87,7 @@ class Session:
             while not (receipt.is_published() or self.lost.is_set() or time.monotonic() > deadline):
                 receipt.wait_for_publish(0.1)
             published = receipt.is_published()
-        except (RuntimeError, ValueError):
+        except RuntimeError, ValueError:
             published = False
         if not published:
             self.lost.wait(0.1)

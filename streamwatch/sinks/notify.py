@@ -78,7 +78,7 @@ class NotifySink:
                 self.close()
                 raise failures.too_slow()
             error = pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self.close()
             raise SinkError("Apprise's process has ended") from None
         if error:

@@ -46,7 +46,7 @@ def serve(pipe: Connection, url: str, trust: Path | None) -> None:
             pipe.send(None if _notify(services, *pipe.recv()) else witness.failure)
 
 
-def _notify(services: "Apprise", title: str, body: str, picture: bytes | None) -> bool:
+def _notify(services: Apprise, title: str, body: str, picture: bytes | None) -> bool:
     from apprise import NotifyFormat
     from apprise.attachment.memory import AttachMemory
 

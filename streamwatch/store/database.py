@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from sqlalchemy import Connection, Engine, inspect
 from sqlalchemy.exc import DBAPIError
@@ -18,7 +18,6 @@ from streamwatch.store.sqlite import FILE_NAME, Sqlite
 
 TURN_SECONDS, BETWEEN_TURNS_SECONDS = 0.1, 0.11
 """SQLite has no queue of writers. One that waits tries again at least every 100 ms, and must find a gap."""
-Item = TypeVar("Item")
 
 
 class Backend(Protocol):
@@ -52,11 +51,11 @@ class Store:
         self._migrate()
 
     @classmethod
-    def of(cls, config: Config) -> "Store":
+    def of(cls, config: Config) -> Store:
         return cls(config.state_dir, config.database)
 
     @classmethod
-    def existing(cls, config: Config) -> "Store":
+    def existing(cls, config: Config) -> Store:
         if not config.database and not (config.state_dir / FILE_NAME).exists():
             raise NotFound(
                 f"nobody is enrolled in {config.state_dir}: use `streamwatch enroll`, or name settings with --config"
@@ -74,7 +73,7 @@ class Store:
             yield connection
             self.backend.check_in_place()
 
-    def write_in_turns(self, items: Iterable[Item], write: Callable[[Connection, Item], object]) -> None:
+    def write_in_turns[Item](self, items: Iterable[Item], write: Callable[[Connection, Item], object]) -> None:
         """Long work as many short transactions, between which alerts are stored. Each item is written whole."""
         waiting, finished = iter(items), False
         while not finished:

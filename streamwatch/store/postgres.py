@@ -39,7 +39,7 @@ class Postgres:
             raise InputError('database: PostgreSQL needs the `postgres` extra: pip install ".[postgres]"')
         try:
             url = make_url(settings.url).set("postgresql+psycopg", settings.username, settings.secret() or None)
-        except (ArgumentError, ValueError):
+        except ArgumentError, ValueError:
             raise InputError("database.url: must look like postgresql://HOST/DATABASE") from None
         self.name = f"the database {url.database}"
         defaults = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "5"}

@@ -44,7 +44,7 @@ class Moment:
     others: list[Face]
 
     @classmethod
-    def of(cls, frame: Frame, crop: Crop, others: list[Face]) -> "Moment":
+    def of(cls, frame: Frame, crop: Crop, others: list[Face]) -> Moment:
         face, bounds = crop.face, frame.bounds
         outline = face.centre + face.size * BODY
         left, top = np.clip(outline.min(0) - face.size / 2, 0, np.subtract(bounds[2:], 2)).astype(int).tolist()

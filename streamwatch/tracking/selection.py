@@ -41,7 +41,7 @@ class _Candidate:
     view: View | None = None
     moment: Moment | None = None
 
-    def worth(self, others: list["_Candidate"]) -> float:
+    def worth(self, others: list[_Candidate]) -> float:
         """Its promise, less what a better view of the same moment and pose already gives."""
         likeness = (
             math.exp(-abs(self.time - other.time) / 0.4 - 3 * abs(self.turn - other.turn))

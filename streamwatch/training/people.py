@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Literal, TypeVar
+from typing import BinaryIO, Literal
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from streamwatch.tracklet import View
 Split = Literal["all", "fit", "report"]
 Say = Callable[[str], None]
 Named = tuple[str, View]
-Photo = TypeVar("Photo")
 UNNAMED = "_"
 PHOTOS_EACH = 4
 SAME_PHOTO = 12
@@ -44,7 +43,7 @@ class Faces:
     """Of each, as if it were enrolled."""
 
     @classmethod
-    def encode(cls, named: Sequence[Named], encoders: Encoders) -> "Faces":
+    def encode(cls, named: Sequence[Named], encoders: Encoders) -> Faces:
         views, people = [view for _, view in named], np.unique([name for name, _ in named], return_inverse=True)[1]
         return cls(views, people, np.array(in_threads(lambda view: encoders.enrol(view.shot), views)))
 
@@ -96,7 +95,7 @@ def _photos(source: Path, limit: int) -> Iterator[tuple[str, Path | BinaryIO]]:
         yield from ((person, io.BytesIO(archive.read(name))) for person, name in _chosen(people, limit))
 
 
-def _chosen(people: dict[str, list[Photo]], limit: int) -> list[tuple[str, Photo]]:
+def _chosen[Photo](people: dict[str, list[Photo]], limit: int) -> list[tuple[str, Photo]]:
     unnamed = people.pop(UNNAMED, [])
     named = [(name, photo) for name, photos in people.items() for photo in photos[:PHOTOS_EACH]][:limit]
     others = np.random.default_rng(0).permutation(len(unnamed))[: limit - len(named)]

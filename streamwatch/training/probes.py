@@ -37,7 +37,7 @@ class Probes:
     real: Floats
 
     @classmethod
-    def of(cls, filmed: list[tuple[int, Probe]], real: list[tuple[int, Probe]]) -> "Probes":
+    def of(cls, filmed: list[tuple[int, Probe]], real: list[tuple[int, Probe]]) -> Probes:
         paired = real + filmed
         observations = [np.array(rows) for rows in zip(*(probe.observations for _, probe in paired), strict=True)]
         origins, grey = np.array([origin for origin, _ in paired], int), np.array([probe.grey for _, probe in paired])

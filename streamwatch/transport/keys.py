@@ -51,6 +51,6 @@ def _read(path: Path) -> tuple[bytes, bytes | None]:
             raise ValueError
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except (ValueError, KeyError, IndexError):
+    except ValueError, KeyError, IndexError:
         raise InputError(f"{path}: not a key file") from None
     return public, secret

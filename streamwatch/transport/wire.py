@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 
@@ -72,7 +72,6 @@ class WireError(Exception):
     """Its one argument is `malformed`, `oversized`, `version` or `refused`."""
 
 
-Decoded = TypeVar("Decoded", Message, Acknowledgement)
 VERSIONS: dict[type, int] = {Message: 2, Acknowledgement: 1}
 """Each holds the earlier ones: version 1 of a message has no view as a JPEG."""
 UNKNOWN_VERSION = Acknowledgement(0)
@@ -97,7 +96,7 @@ def sequence_of(data: bytes) -> int | None:
     return None
 
 
-def decode(data: bytes, kind: type[Decoded]) -> Decoded:
+def decode[Kind: (Message, Acknowledgement)](data: bytes, kind: type[Kind]) -> Kind:
     if oversized(data):
         raise WireError("oversized")
     if data[:2] != MAGIC or len(data) < 3:
@@ -106,5 +105,5 @@ def decode(data: bytes, kind: type[Decoded]) -> Decoded:
         raise WireError("version")
     try:
         return msgspec.msgpack.decode(data[3:], type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
         raise WireError("malformed") from None

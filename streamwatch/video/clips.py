@@ -59,7 +59,7 @@ def clip(
         if chosen and chosen[-1].decoded >= (middle - 0.5 if first == starts[-1] else reach):
             try:
                 return _muxed(stream, chosen, order.turns)
-            except (av.FFmpegError, ValueError):  # MP4 cannot hold every codec.
+            except av.FFmpegError, ValueError:  # MP4 cannot hold every codec.
                 return None
     return None
 

@@ -1,7 +1,7 @@
 """Decodes one video stream, and knows when its pictures are damaged."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -15,7 +15,7 @@ TOO_LARGE = "its frames are larger than the limit of 8192×4320 pixels"
 STRICT_KEYFRAME_FAILURES = 2
 LOST_GREY, HEALED_GREY = 0.5, 0.15
 """The shares of a picture that are mid-grey once it has lost what it builds on, and once it is of use again."""
-Packet: TypeAlias = "av.Packet[av.VideoStream]"
+type Packet = av.Packet[av.VideoStream]
 
 
 class Decoder:
@@ -99,8 +99,6 @@ class Decoder:
 
 
 def open_video(source: str, options: dict[str, str], **arguments: Any) -> av.container.InputContainer:
-    if int(av.__version__.partition(".")[0]) < 19:  # Later releases never fail on text that is not UTF-8.
-        arguments["metadata_errors"] = "replace"
     limited = options | {"max_pixels": str(MAX_FRAME_PIXELS)}
     return cast(av.container.InputContainer, av.open(source, "r", options=limited, **arguments))
 
@@ -125,7 +123,7 @@ def hardware(device: str | None) -> HWAccel | None:
         )
     try:
         av.CodecContext.create("h264", "r", HWAccel(device, allow_software_fallback=False))
-    except (av.FFmpegError, RuntimeError, NotImplementedError):
+    except av.FFmpegError, RuntimeError, NotImplementedError:
         raise InputError(f"speed.hardware_decoder: no {device} device on this machine can decode") from None
     return HWAccel(device, allow_software_fallback=True)  # For the sources whose codec the device lacks.
 
@@ -140,7 +138,9 @@ def _fresh(codec: av.VideoCodecContext) -> av.VideoCodecContext:
 def _configured(codec: av.VideoCodecContext, strict: bool) -> av.VideoCodecContext:
     # Cores are shared out by camera or file, and threads would cost more in total.
     codec.thread_count = 1
-    codec.options = {"max_pixels": str(MAX_FRAME_PIXELS)} | ({"err_detect": "explode"} if strict else {})
+    codec.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+    if strict:
+        codec.options["err_detect"] = "explode"
     if codec.name == "hevc":  # Otherwise a stream without keyframes gives no picture after a loss, ever.
         codec.options["flags"] = "+output_corrupt"
     return codec

@@ -137,7 +137,7 @@ class Footage:
     def cuts(self, seconds: float) -> list[Cut]:
         """Keyframes about `seconds` apart. Only a file with an index can be entered in the middle with certainty."""
         origin, time_base, cuts = self.origin, self.stream.time_base, list[Cut]()
-        if not self._container.format.name.startswith(INDEXED_FORMATS) or origin is None or time_base is None:
+        if not self._container.format.name.startswith(INDEXED_FORMATS) or origin is None or not time_base:
             return []
         for number in range(1, min(round(self._promised_seconds() / seconds), MAX_CUTS)):
             try:
@@ -160,7 +160,7 @@ class Footage:
         for packet in self._packets(decoder):
             self.on_packet(packet)
             for picture in skipper.feed(packet, need()):
-                if picture.pts is None or time_base is None:
+                if picture.pts is None or not time_base:
                     yield _Picture(picture, None, decoder.damaged, decoder.losses)
                 elif not since or picture.pts >= since.pts:
                     stamp = picture.pts * time_base.numerator / time_base.denominator
@@ -192,11 +192,11 @@ class Footage:
     def origin(self) -> float | None:
         """The timestamp of the start, in seconds."""
         start = self.stream.start_time
-        return None if start is None or self.stream.time_base is None else float(start * self.stream.time_base)
+        return None if start is None or not self.stream.time_base else float(start * self.stream.time_base)
 
     def _promised_seconds(self) -> float:
         stream = self.stream
-        if self.times_estimated or stream.time_base is None:
+        if self.times_estimated or not stream.time_base:
             return 0
         if self._container.format.name == "avi":  # Its duration is worked out from the bytes that are left.
             return float(stream.frames * stream.time_base)

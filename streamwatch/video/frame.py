@@ -25,7 +25,7 @@ class Frame:
         self.time, self.decoded = time, decoded
         self.declared = self.geometry = declared or geometry.declared(decoded)
 
-    def seen_as(self, other: Geometry) -> "Frame":
+    def seen_as(self, other: Geometry) -> Frame:
         """The same frame with another geometry than the declared one."""
         if other == self.geometry:
             return self

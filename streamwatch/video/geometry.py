@@ -32,12 +32,12 @@ class Geometry(NamedTuple):
         wider, taller = max(self.pixel_shape, 1), max(1 / self.pixel_shape, 1)
         return Region(0, 0, max(round(width * wider), MIN_SIDE), max(round(height * taller), MIN_SIDE))
 
-    def changed(self, turns: int, stretch: float) -> "Geometry":
+    def changed(self, turns: int, stretch: float) -> Geometry:
         """With the upright picture's width multiplied by `stretch`, and then turned further."""
         shape = self.pixel_shape / stretch if self.turns % 2 else self.pixel_shape * stretch
         return self._replace(turns=(self.turns + turns) % 4, pixel_shape=shape)
 
-    def assumptions(self, declared: "Geometry", width: int, height: int) -> list[str]:
+    def assumptions(self, declared: Geometry, width: int, height: int) -> list[str]:
         """What this does to a picture of that size beyond what is `declared`, in the terms of the settings."""
         said = []
         if degrees := (declared.turns - self.turns) % 4 * 90:
@@ -48,7 +48,9 @@ class Geometry(NamedTuple):
         return said + ["interlaced, so one field is used"] * self.one_field
 
 
-def declared(picture: av.VideoFrame, pixel_shape: Fraction | None = None, framing: Framing | None = None) -> Geometry:
+def declared(
+    picture: av.VideoFrame, pixel_shape: av.AVRational | None = None, framing: Framing | None = None
+) -> Geometry:
     """What the video's own flags and the settings say."""
     framing = framing or Framing()
     shape = framing.ratio * picture.height / picture.width if framing.ratio else float(pixel_shape or 1)

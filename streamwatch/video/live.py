@@ -55,7 +55,7 @@ class Feed:
     """Since when packets have come without giving a picture in time."""
 
 
-def frames(feed: Feed) -> Generator[Frame | None, None, None]:
+def frames(feed: Feed) -> Generator[Frame | None]:
     """Whole frames, timed on the monotonic clock, with None as a sign of life between them.
 
     Ends only when a file does; a camera raises `SourceError`.
@@ -125,9 +125,7 @@ def _recording(feed: Feed, stream: av.VideoStream, origin: float = 0) -> Iterato
             recorder.end(stream)
 
 
-def _arrivals(
-    container: av.container.InputContainer, stream: av.VideoStream
-) -> Generator[tuple[Packet, float], None, None]:
+def _arrivals(container: av.container.InputContainer, stream: av.VideoStream) -> Generator[tuple[Packet, float]]:
     """Each packet with the time at which it came. A thread does nothing but wait for them, so how long one has lain
     since says how far behind we are, whatever the camera's clock does."""
     waiting: queue.Queue[tuple[Packet, float] | Exception | None] = queue.Queue(WAITING_PACKETS)

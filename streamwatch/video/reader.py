@@ -21,7 +21,7 @@ STUCK_SECONDS = 4 * (OPEN_SECONDS + READ_SECONDS)
 
 
 class Delivery(NamedTuple):
-    reader: "Reader"
+    reader: Reader
     frame: Frame
 
 

@@ -15,9 +15,9 @@ class Zones:
         """Corners are fractions of the picture's width and height, so they outlast a change of resolution."""
         self._polygons = [np.array(polygon, np.float32) for polygon in polygons]
 
-    def turned(self, turns: int) -> "Zones":
+    def turned(self, turns: int) -> Zones:
         """The same parts, once the picture is turned anticlockwise by quarters."""
-        polygons = [polygon.tolist() for polygon in self._polygons]
+        polygons = [[(x, y) for x, y in polygon.tolist()] for polygon in self._polygons]
         for _ in range(turns % 4):
             polygons = [[(y, 1 - x) for x, y in polygon] for polygon in polygons]
         return Zones(polygons)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, TypeAlias, cast
+from typing import BinaryIO, cast
 
 import cv2
 import numpy as np
@@ -24,7 +24,7 @@ from streamwatch.store.names import one_line
 from streamwatch.tracklet import View
 from streamwatch.watchlist.sought import Sought, SoughtPhoto
 
-Picture: TypeAlias = str | os.PathLike[str] | bytes | Image | PIL.Image.Image
+type Picture = str | os.PathLike[str] | bytes | Image | PIL.Image.Image
 UNNAMED = "unnamed"
 SHEET_COLUMNS, NUMBER_HEIGHT = 6, 40
 

@@ -36,7 +36,7 @@ class Count:
     trials: int = 0
     alerts: dict[float, int] = field(default_factory=lambda: dict.fromkeys(RATES, 0))
 
-    def __add__(self, other: "Count") -> "Count":
+    def __add__(self, other: Count) -> Count:
         return Count(self.trials + other.trials, {rate: self.alerts[rate] + other.alerts[rate] for rate in RATES})
 
     def ratio(self, rate: float) -> str:

@@ -73,7 +73,7 @@ class LambertianSubspace:
     """people × pixels × 3: albedo times surface normal."""
 
     @classmethod
-    def fit(cls, pictures: Floats, people: Ints, lights: Floats) -> "LambertianSubspace":
+    def fit(cls, pictures: Floats, people: Ints, lights: Floats) -> LambertianSubspace:
         """Photometric stereo for each person. `lights` is each picture's unit vector towards its lamp."""
         solved = [
             np.linalg.lstsq(lights[people == p], pictures[people == p], rcond=None)[0].T for p in np.unique(people)

@@ -72,7 +72,7 @@ class Experiment:
         same = self.data.people[training, None] == self.data.people[training]
         kinds = np.argwhere(np.triu(same, 1)), np.argwhere(~same)
         pairs = training[np.vstack([random.permutation(kind)[:SVM_PAIRS] for kind in kinds])]
-        scaled = low / low[training].std(0)
+        scaled: Floats = low / low[training].std(0)
         labels = self.data.people[pairs[:, 0]] == self.data.people[pairs[:, 1]]
         machine = SVC().fit(np.abs(scaled[pairs[:, 0]] - scaled[pairs[:, 1]]), labels)
         differences = np.abs(scaled[self.trial.probes, None] - scaled[self.trial.gallery]).reshape(-1, low.shape[1])

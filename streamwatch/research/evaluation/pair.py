@@ -100,8 +100,8 @@ def _walkers(shots: Sequence[Shot], start: float, random: np.random.Generator) -
             shot,
             start,
             end,
-            tuple(sideways + gap * (number - (len(shots) - 1) / 2)),
-            tuple(depth + number * random.uniform(-0.2, 0.2)),
+            tuple((sideways + gap * (number - (len(shots) - 1) / 2)).tolist()),
+            tuple((depth + number * random.uniform(-0.2, 0.2)).tolist()),
         )
         for number, shot in enumerate(shots)
     ]

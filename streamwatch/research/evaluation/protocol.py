@@ -17,7 +17,7 @@ class Trial:
     genuine: Floats
 
     @classmethod
-    def among(cls, people: Ints, chosen: Floats) -> "Trial":
+    def among(cls, people: Ints, chosen: Floats) -> Trial:
         pictures = np.flatnonzero(chosen)
         gallery = pictures[np.unique(people[pictures], return_index=True)[1]]
         probes = np.setdiff1d(pictures, gallery)

@@ -77,7 +77,7 @@ def train(archive: Path, teacher: Path | None, start: Path, output: Path, schedu
                 maps = network.maps(pixels / 255)
                 grid = network.out(maps[-1]).float().permute(0, 2, 3, 1)
                 guesses = [adapter(each).float() for adapter, each in zip(adapters, maps, strict=False)]
-            hints = sum(map(functional.mse_loss, guesses, yunet(pixels))) if yunet else 0
+            hints = sum(map(functional.mse_loss, guesses, yunet(pixels), strict=True)) if yunet else 0
             targets = torch.tensor(np.array([*map(_targets, faces)]), device=DEVICE)
             yield _loss(grid, targets) + HINT_WEIGHT * (1.1 - progress) * hints
 
