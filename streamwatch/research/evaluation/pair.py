@@ -95,16 +95,11 @@ def _walkers(shots: Sequence[Shot], start: float, random: np.random.Generator) -
     side, gap = random.choice((-1, 1)), random.uniform(*SHOULDERS)
     sideways, depth = side * np.array([-random.uniform(1.5, 3.5), random.uniform(1, 2.4)]), np.array([8.7, 5.9])
     end = start + float(np.hypot(np.ptp(sideways), np.ptp(depth)) / random.uniform(*SPEEDS))
-    return [
-        Walker(
-            shot,
-            start,
-            end,
-            tuple((sideways + gap * (number - (len(shots) - 1) / 2)).tolist()),
-            tuple((depth + number * random.uniform(-0.2, 0.2)).tolist()),
-        )
-        for number, shot in enumerate(shots)
-    ]
+    walkers = []
+    for number, shot in enumerate(shots):
+        across, away = sideways + gap * (number - (len(shots) - 1) / 2), depth + number * random.uniform(-0.2, 0.2)
+        walkers.append(Walker(shot, start, end, (across[0], across[1]), (away[0], away[1])))
+    return walkers
 
 
 def _hand_offs(tracklets: list[Tracklet], walkers: list[Walker], encoders: Encoders) -> tuple[int, int, int]:
