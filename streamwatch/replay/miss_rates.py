@@ -4,7 +4,7 @@ import numpy as np
 
 from streamwatch.faces.quality import BAND_EDGES
 
-FOUND_AT_EYE_DISTANCE = {5: 0.15, 6: 0.3, 8: 0.55, 12: 0.85, 24: 0.93}
+FOUND_AT_EYE_DISTANCE = {5: 0.15, 6: 0.33, 8: 0.49, 12: 0.79, 24: 0.89}
 """The share of people who are found with the default settings, by the pixels between their eyes."""
 SMALLEST_EYE_DISTANCE = BAND_EDGES[0]
 
