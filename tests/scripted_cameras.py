@@ -25,7 +25,7 @@ def encoded(images, codec="libx264", container=None, **options):
     with av.open(file, "w", format=container or {"libx264": "h264", "libx265": "hevc"}[codec]) as output:
         defaults = {"preset": "ultrafast", "tune": "zerolatency", "threads": "1", "g": "10", "crf": "20"}
         stream, packets = output.add_stream(codec, RATE, options=defaults | options), []
-        stream.height, stream.width = images[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         for frame in [*(av.VideoFrame.from_ndarray(image, "bgr24") for image in images), None]:
             for packet in stream.encode(frame):
                 packets.append(bytes(packet))

@@ -27,7 +27,7 @@ def streams(tmp_path_factory):
     folder = tmp_path_factory.mktemp("streams")
 
     def without_b_frames(stream):
-        stream.options["x265-params"] = X265["x265-params"] + ":bframes=0:scenecut=0"
+        stream.codec_context.options["x265-params"] = X265["x265-params"] + ":bframes=0:scenecut=0"
 
     return {
         "h264": clip(folder / "h264.mp4", [walker(5)]),

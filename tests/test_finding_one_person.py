@@ -109,7 +109,7 @@ def test_a_clip_is_cut_from_a_format_without_an_index_and_boxes_the_face(searche
     paths = result.write_clips(tmp_path / "clips")
     assert len(set(paths)) == 3
     with av.open(paths[0]) as video:
-        assert video.streams.video[0].codec.name == "h264"
+        assert video.streams.video[0].codec_context.name == "h264"
         pictures = {round(frame.time, 1): frame.to_ndarray(format="bgr24") for frame in video.decode(video=0)}
     amber = {time: (np.abs(each.astype(int) - (0, 170, 255)).max(2) < 40).sum() for time, each in pictures.items()}
     assert amber[0.5] == amber[4.0] == 0 and amber[2.4] > 200

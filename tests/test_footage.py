@@ -22,7 +22,10 @@ def encode(path, frames, codec="libx264", pixels="yuv420p", times=None, containe
     with av.open(path, "w", format=container, options=options) as file:
         settings = {"libx264": X264, "libx265": X265}.get(codec, {"qmax": "3", "g": "10"})
         stream = file.add_stream(codec, 10, options=settings)
-        (stream.height, stream.width), stream.pix_fmt = frames[0].shape[:2], pixels
+        (stream.codec_context.height, stream.codec_context.width), stream.codec_context.pix_fmt = (
+            frames[0].shape[:2],
+            pixels,
+        )
         if times:
             stream.codec_context.time_base = Fraction(1, 1000)
         if prepare:
@@ -70,7 +73,9 @@ def test_raw_streams_replay_with_their_times_marked_as_estimates(name, codec, co
 
 
 def test_dahua_recordings_replay(scene, replay, tmp_path):
-    source = encode(tmp_path / "a.264", scene, container="h264", prepare=lambda s: s.options.update(bf="0"))
+    source = encode(
+        tmp_path / "a.264", scene, container="h264", prepare=lambda s: s.codec_context.options.update(bf="0")
+    )
     with av.open(source) as raw, (tmp_path / "a.dav").open("wb") as file:
         for number, packet in enumerate(packet for packet in raw.demux() if packet.size):
             extension = bytes([0x80, 0, 320 // 8, 240 // 8, 0x81, 0, 2, 10])

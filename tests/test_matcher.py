@@ -114,6 +114,18 @@ def test_a_score_does_not_depend_on_who_else_is_enrolled(recogniser, gallery):
     )
 
 
+def test_two_masked_faces_need_more_to_match_than_two_bare_ones(recogniser, monkeypatch):
+    def score(cover):
+        photo, seen = (replace(each, bgr=cover(each.shot).tobytes()) for each in (view(5, 1), view(5, 1)))
+        found = recogniser.search(Gallery(["a"], recogniser.encoders.enrol(photo.shot)[None]))
+        return recogniser.matcher(found).judge(tracklet([seen]))[0].score
+
+    covers = COVERINGS["Mask"], lambda shot: shot[0]
+    masked, bare = map(score, covers)
+    monkeypatch.setattr("streamwatch.matching.matcher.BOTH_MASKED_STRETCH", 1)
+    assert list(map(score, covers)) == pytest.approx([1.6 * masked, bare])
+
+
 @pytest.mark.parametrize("covering", COVERINGS.values())
 def test_covered_faces_get_no_wrong_name_and_are_never_called_strangers(covering, recogniser):
     def covered(person, photo):

@@ -130,7 +130,7 @@ def write_tracks(path, *tracks):
     with av.open(path, "w") as file:
         streams = [file.add_stream("libx264", 10, options={"preset": "veryfast", "crf": "18"}) for _ in tracks]
         for stream in streams:
-            stream.width, stream.height = 320, 240
+            stream.codec_context.width, stream.codec_context.height = 320, 240
         for stream, images in zip(streams, tracks, strict=True):
             for image in images:
                 file.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))

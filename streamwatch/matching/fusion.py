@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamwatch.arrays import Floats
+from streamwatch.faces.covering import is_covered
 from streamwatch.faces.quality import ENOUGH_EYE_DISTANCE, turn
 from streamwatch.matching.search import Search
 from streamwatch.matching.template import Part, probe_from
@@ -27,6 +28,11 @@ def scores(part: Part, search: Search) -> Floats:
 
 def obscured(part: Part, search: Search) -> bool:
     return all(camera.obscured(search.encoders) for camera in (part, part.partner) if camera)
+
+
+def covered(part: Part, search: Search) -> bool:
+    best = (_cameras(part)[0][0] if part.partner else part).encoded[0]
+    return is_covered(best.shot, best.features, search.encoders)
 
 
 def views(part: Part, most: int | None = None) -> list[View]:

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamwatch.arrays import Floats
+from streamwatch.faces.embeddings import Embeddings
 from streamwatch.matching import fusion
 from streamwatch.matching.calibration import threshold
 from streamwatch.matching.search import Search
@@ -19,6 +20,8 @@ STORED_VIEWS = 4
 MAX_OPEN_TRACKS = 1000
 CLEAR_MARGIN = 2
 """A score this far from the threshold, a hundredfold in chance, leaves no doubt."""
+MASKED_PHOTO_QUALITY, BOTH_MASKED_STRETCH = 0.78, 1.6
+"""A masked photo hardly ever reaches that quality. Strangers in its mask score this many times too high."""
 ABANDONED_SECONDS = 90
 """A live track reports more often than this, so its worker must have gone."""
 
@@ -89,12 +92,13 @@ class Matcher:
         names = self.search.gallery.names
         if not names:
             return self._verdict(tracklet, part, "no_match")
-        scores = fusion.scores(part, self.search)
+        comparisons = len(names) * parts
+        scores = self._scores(part, threshold(self.false_alert_rate, comparisons))
         leading = np.argpartition(-scores, min(CANDIDATES, len(scores)) - 1)[:CANDIDATES]
         candidates = sorted(
             (Candidate(names[i], float(scores[i])) for i in leading), key=lambda c: (-c.score, c.person)
         )
-        best, comparisons = candidates[0], len(names) * parts
+        best = candidates[0]
         # A match once made stands for as long as the last update would make it.
         standing = matched == best.person
         if best.score >= threshold(self.false_alert_rate, comparisons):
@@ -109,6 +113,15 @@ class Matcher:
             views, frames = tuple(fusion.views(part, STORED_VIEWS)), len(fusion.views(part))
             self.on_scored(replace(verdict, views=views, frames=frames, candidates=tuple(candidates)), scores)
         return verdict
+
+    def _scores(self, part: Part, needed: float) -> Floats:
+        """Looking for a mask costs two passes of the encoder, so it is done only where that could prevent a match."""
+        scores = fusion.scores(part, self.search)
+        passing = np.flatnonzero(scores >= needed)
+        doubtful = passing[Embeddings(self.search.gallery.features[passing]).quality < MASKED_PHOTO_QUALITY]
+        if len(doubtful) and fusion.covered(part, self.search):
+            scores[doubtful] /= BOTH_MASKED_STRETCH
+        return scores
 
     def _verdict(
         self, tracklet: Tracklet, part: Part | None, outcome: Outcome, candidates: tuple[Candidate, ...] = ()

@@ -33,7 +33,7 @@ class MarkedVideo:
 
     def __init__(self, container: av.container.OutputContainer) -> None:
         container.metadata["comment"] = MARK
-        stream = container.add_stream("libx264", options={"crf": "21", "preset": "veryfast"})
+        stream = container.add_stream("libx264", options={"crf": "21", "preset": "superfast"})
         assert isinstance(stream, av.VideoStream)
         stream.codec_context.time_base = Fraction(1, TICKS_PER_SECOND)
         self._container, self._stream, self._tick = container, stream, -1

@@ -113,7 +113,7 @@ def _pause_until(deadline: float, path: Path) -> None:
 
 
 def _connect(path: Path, seconds: float) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", seconds, isolation_level=None, uri=True)
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", timeout=seconds, isolation_level=None, uri=True)
 
 
 def _pragma(connection: sqlite3.Connection, name: str) -> int:
