@@ -56,10 +56,10 @@ class Faces:
         """Without those of the small copies."""
         return self.features[:, : self.features.shape[1] // 2]
 
-    def strangers(self) -> Floats:
+    def strangers(self, same_from: float = SAME_PHOTO) -> Floats:
         """views × views: true for two people. Collections hold the odd photo under two names, and those are one."""
         embeddings, same = Embeddings(self.features), np.eye(self.people.max() + 1, dtype=bool)
-        first, second = np.nonzero(embeddings.likeness(embeddings) > SAME_PHOTO)
+        first, second = np.nonzero(embeddings.likeness(embeddings) > same_from)
         same[self.people[first], self.people[second]] = True
         different: Floats = ~same[np.ix_(self.people, self.people)]
         return different

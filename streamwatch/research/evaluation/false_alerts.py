@@ -26,6 +26,8 @@ from streamwatch.training.people import Faces, Named
 GALLERY_SIZES, RATES = (10, 100, 450), (0.01, 0.001)
 GALLERIES_EACH = 2
 GROUP_GALLERY, GROUP_SIZES = 100, (6, 12, 24)
+REPEATED_PERSON = 8
+"""FairFace has no names, and shows some people in several photos. Two faces this alike are taken for one person."""
 AGES = {"0-2": "Under 10", "3-9": "Under 10", "60-69": "60 and over", "more than 70": "60 and over"}
 
 
@@ -106,16 +108,24 @@ def by_group(data: Path, settings: Matching) -> Iterator[Result]:
                 groups[kind, group or "10 to 59"].append(len(named))
             named.append((row["file"], view))
     faces = Faces.encode(named, product.encoders)
-    different, shots = faces.strangers(), [view.shot for view in faces.views]
+    pairs, shots = (faces.strangers(REPEATED_PERSON), faces.strangers()), [view.shot for view in faces.views]
     takes = [tracks_in(clips(shots, Camera(size))) for size in GROUP_SIZES]
     table = Table(
         f"False alerts over the configured rate within a group, {settings.method}",
-        ["Group", "People", "Gallery", "Trials", *(f"At {rate:g}" for rate in RATES)],
+        [
+            "Group",
+            "People",
+            "Gallery",
+            "Trials",
+            *(f"At {rate:g}" for rate in RATES),
+            *(f"With repeats, {rate:g}" for rate in RATES),
+        ],
     )
     for (_, group), members in sorted(groups.items()):
         size = min(GROUP_GALLERY, len(members) // 2)
-        galleries = Galleries(product, faces, different, np.array(members), size)
-        own = ({photo: tracks[photo] for photo in members if photo in tracks} for tracks in takes)
-        count = sum((galleries.count(tracks, range(len(shots))) for tracks in own), Count())
-        table.rows.append([group, str(len(members)), str(size), str(count.trials), *map(count.ratio, RATES)])
+        own = [{photo: tracks[photo] for photo in members if photo in tracks} for tracks in takes]
+        galleries = (Galleries(product, faces, different, np.array(members), size) for different in pairs)
+        counts = [sum((each.count(tracks, range(len(shots))) for tracks in own), Count()) for each in galleries]
+        ratios = (count.ratio(rate) for count in counts for rate in RATES)
+        table.rows.append([group, str(len(members)), str(size), str(counts[0].trials), *ratios])
     yield table
