@@ -53,13 +53,15 @@ def main(folder):
         "Largest camera, MB",
         "All, MB",
     )
-    for name, scene, cameras, seconds in (
-        ("Still", scenes.still, 8, 40),
-        ("Still", scenes.still, 16, 40),
-        ("A fifth busy", scenes.fifth, 2, 40),
-        ("A fifth busy", scenes.fifth, 4, 40),
+    quiet = scenes.filmed(folder, scenes.still, "-quiet", noise=0.7)
+    still, fifth = scenes.filmed(folder, scenes.still), scenes.filmed(folder, scenes.fifth)
+    for name, clip, cameras in (
+        ("Still, with little noise", quiet, 16),
+        ("Still, with sensor noise", still, 8),
+        ("Still, with sensor noise", still, 16),
+        ("A fifth busy", fifth, 4),
     ):
-        row(name, cameras, *measure(scenes.filmed(folder, scene), cameras, seconds))
+        row(name, cameras, *measure(clip, cameras, scenes.SECONDS))
 
 
 if __name__ == "__main__":
