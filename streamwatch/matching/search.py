@@ -25,7 +25,7 @@ from streamwatch.matching.model import Model
 from streamwatch.matching.normalisation import BLOCK, Normaliser, PreparedEntries
 from streamwatch.verdict import Method
 
-LARGE_GALLERY, SHORTLIST = 1000, 12
+LARGE_GALLERY, SHORTLIST = 1000, 32
 """Preparing every entry of a large gallery for each band would take seconds, and only the nearest few can match."""
 SHORTLIST_BAND, SHORTLIST_DIRECTIONS = 2, 256
 """With half as many directions, a few who would match fall off the shortlist of 100,000 people."""
