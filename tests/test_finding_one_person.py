@@ -15,7 +15,7 @@ import pytest
 from browsers import Browser
 from looping import loop
 from servers import wait_for
-from support import DATA, GALLERY, clip, json_lines, needs_data, streamwatch, verdict, walker
+from support import CLIP, DATA, GALLERY, clip, json_lines, needs_data, streamwatch, verdict, walker
 
 from streamwatch import InputError, Photo, Searcher, SeveralFaces
 from streamwatch.cli.findings import conclude
@@ -65,6 +65,12 @@ def handed_over(door, tmp_path_factory):
     options = "--name", "Ada", "--best", 2, "--json", "--start-time", "2026-03-01 12:00Z"
     done = streamwatch("replay", door, *photos, *options, *outputs, cwd=folder / "written")
     return done, (folder / "written").rename(folder / "received")
+
+
+def test_a_weak_match_does_not_lengthen_the_true_visit_and_that_has_four_pictures(searcher):
+    """Someone who resembles the person sought comes eight seconds after them."""
+    strongest = searcher.search(CLIP).leads[0]
+    assert strongest.start < 1 and strongest.end < 6 and len(strongest.faces) == 4
 
 
 def test_the_best_tracks_are_listed_whether_or_not_they_pass(handed_over):

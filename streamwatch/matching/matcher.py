@@ -33,7 +33,7 @@ class _OpenTrack:
     restored: dict[int, set[int]] = field(default_factory=dict)
     """For each face that was brought back from a stored match, the numbers of that match's views."""
     settled: Part | None = None
-    """Its one face, if that is clearly matched, or well seen and clearly a stranger's."""
+    """Its one face, if that is well seen, and clearly matched or clearly a stranger's."""
 
 
 class Matcher:
@@ -65,7 +65,7 @@ class Matcher:
                 verdicts.append(verdict)
         if len(parts) == len(verdicts) == 1 and self.search.gallery.names:
             lead = verdicts[0].score - threshold(self.false_alert_rate, len(self.search.gallery.names))
-            if lead > CLEAR_MARGIN or (lead < -CLEAR_MARGIN and parts[0].well_seen):
+            if abs(lead) > CLEAR_MARGIN and parts[0].well_seen:
                 track.settled = parts[0]
         return verdicts
 

@@ -13,6 +13,8 @@ from streamwatch.replay.ranking import Illustration, Ranking
 from streamwatch.replay.results import FileResult, Finished, Keep
 from streamwatch.verdict import Alert, Verdict
 
+FEWEST_FOR_VISITS = 10
+
 
 @dataclass(frozen=True)
 class Grouping:
@@ -24,8 +26,8 @@ class Grouping:
 
     @classmethod
     def for_gallery(cls, people: int, timing: Visits | None = None) -> Grouping:
-        """Whatever the false-alert rate, the visits are those of the default one."""
-        return cls(timing or Visits(), threshold(Matching().false_alert_rate, max(people, 1)))
+        """Neither a raised false-alert rate nor a short gallery makes a weak match more likely to be right."""
+        return cls(timing or Visits(), threshold(Matching().false_alert_rate, max(people, FEWEST_FOR_VISITS)))
 
 
 class _Visits(visits.AlertsInMemory):
