@@ -67,10 +67,9 @@ def handed_over(door, tmp_path_factory):
     return done, (folder / "written").rename(folder / "received")
 
 
-def test_a_weak_match_does_not_lengthen_the_true_visit_and_that_has_four_pictures(searcher):
-    """Someone who resembles the person sought comes eight seconds after them."""
-    strongest = searcher.search(CLIP).leads[0]
-    assert strongest.start < 1 and strongest.end < 6 and len(strongest.faces) == 4
+def test_a_look_alike_who_comes_eight_seconds_later_is_no_lead_and_no_part_of_the_visit(searcher):
+    [lead] = searcher.search(CLIP).leads
+    assert lead.start < 1 and lead.end < 6 and len(lead.faces) == 4
 
 
 def test_the_best_tracks_are_listed_whether_or_not_they_pass(handed_over):

@@ -5,7 +5,7 @@ from support import clip, people, tracklet, view, walker
 
 from streamwatch.faces.enrolment import Enroller
 from streamwatch.matching import search
-from streamwatch.matching.calibration import MARGIN, Calibration, threshold
+from streamwatch.matching.calibration import Calibration, threshold
 from streamwatch.matching.search import Gallery, Probe, Scorer, Search
 from streamwatch.research.evaluation.covered import COVERINGS
 
@@ -66,10 +66,10 @@ def test_infrared_footage_is_matched(replay, tmp_path):
     assert people(replay(clip(tmp_path / "a.mp4", [walker(5)], grey=True))) == ["subject-05"]
 
 
-@pytest.mark.parametrize("people", [1, 500])
-def test_all_updates_together_spend_the_rate_less_its_margin(people):
+@pytest.mark.parametrize(("people", "margin"), [(1, 6), (4, 3), (10, 2), (500, 2)])
+def test_all_updates_together_spend_the_rate_less_its_margin(people, margin):
     chances = [10 ** -threshold(0.001, people, update) for update in (None, *range(1, 2000))]
-    assert people * sum(chances) == pytest.approx(0.001 / MARGIN, rel=0.001)
+    assert people * sum(chances) == pytest.approx(0.001 / margin, rel=0.001)
 
 
 @pytest.mark.parametrize("size", [10, 500, 50_000])

@@ -10,9 +10,7 @@ from streamwatch.arrays import Floats
 FEWEST_PAIRS_ABOVE = 60
 """Chances are counted down to this many pairs, and extended from there."""
 STEP = 0.25
-MARGIN = 2
-"""Thresholds aim this many times under the rate. A site's people are often of one group, and among clusters of
-similar training faces, strangers reach a high score up to about twice as often as among those who calibrate it."""
+LEAST_MARGIN, ONE_PERSON_MARGIN = 2, 6
 EARLY_UPDATES_SHARE = 0.1
 """Of the rate. It buys an alert while the person is still in view, for 0.05 of score at the track's end."""
 
@@ -37,6 +35,16 @@ class Calibration(msgspec.Struct, frozen=True):
         return score
 
 
+def margin(comparisons: int) -> float:
+    """Thresholds aim this many times under the rate.
+
+    A site's people are often of one group, and among clusters of similar training faces, strangers reach a high score up
+    to about twice as often as among those who calibrate it. One photo in a hundred also draws three times its share of
+    false alerts, which evens out only in a longer gallery.
+    """
+    return max(LEAST_MARGIN, ONE_PERSON_MARGIN / math.sqrt(comparisons))
+
+
 def threshold(false_alert_rate: float, comparisons: int, early_update: int | None = None) -> float:
     """The score needed so that at most `false_alert_rate` of strangers' tracks ever reach it: the FPIR.
 
@@ -46,4 +54,4 @@ def threshold(false_alert_rate: float, comparisons: int, early_update: int | Non
     """
     early = EARLY_UPDATES_SHARE
     share = 1 - early if early_update is None else early / (early_update * (early_update + 1))
-    return math.log10(MARGIN * comparisons / (false_alert_rate * share))
+    return math.log10(margin(comparisons) * comparisons / (false_alert_rate * share))
