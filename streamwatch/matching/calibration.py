@@ -38,9 +38,9 @@ class Calibration(msgspec.Struct, frozen=True):
 def margin(comparisons: int) -> float:
     """Thresholds aim this many times under the rate.
 
-    A site's people are often of one group, and among clusters of similar training faces, strangers reach a high score up
-    to about twice as often as among those who calibrate it. One photo in a hundred also draws three times its share of
-    false alerts, which evens out only in a longer gallery.
+    A site's people are often of one group, and among clusters of similar training faces, strangers reach a high score
+    up to about twice as often as among those who calibrate it. One photo in a hundred also draws three times its share
+    of false alerts, which evens out only in a longer gallery.
     """
     return max(LEAST_MARGIN, ONE_PERSON_MARGIN / math.sqrt(comparisons))
 
